@@ -1,6 +1,11 @@
 // The kernels of graphcts, for CUDA and HIP alike. `kernels.rs` in the interpreter defines what
 // they compute. Only the first block does any work, so a kernel means the same on every grid.
 
+// nvcc and hiprtc include their runtime's header by themselves; hipcc does not.
+#if defined(__HIP__) && !defined(__HIPCC_RTC__) && !defined(GRAPHCTS_PRELUDE)
+#include <hip/hip_runtime.h>
+#endif
+
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
@@ -9,14 +14,14 @@ typedef unsigned long long u64;
 #define KERNEL extern "C" __global__ void
 #define HELPER static __device__ inline
 
-// Buffers in the `symbol` space are parts of this variable.
+// Buffers in the `symbol` space are parts of this variable, which is aligned like an allocation.
 extern "C" {
-__device__ u8 graphcts_symbol[65536];
+__device__ __attribute__((aligned(256))) u8 graphcts_symbol[65536];
 }
 
 // ---- What the vendors spell differently ----
 
-#ifdef __AMDGCN__
+#ifdef __HIP_DEVICE_COMPILE__
 HELPER u64 nanoseconds() { return wall_clock64() * 10; }  // The clock ticks at 100 MHz.
 HELPER u32 dynamic_shared_bytes() {
   // The dispatch packet holds the group segment size at byte 28.
