@@ -1,0 +1,334 @@
+//! The running device: when work gets done, and on which thread.
+//!
+//! Submitted work is held back, so that the scheduler has as much as possible to choose from. It
+//! runs on whichever thread waits for it or polls for it, or else when the host goes quiet.
+
+mod threads;
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::SEED_VARIABLE;
+use crate::memory::{Memory, memory};
+use crate::queue::{AqlPacket, Body, Queue};
+use crate::schedule::{Packet, Schedule, Step};
+use crate::signal::{Condition, Signal};
+use crate::stop::{Stop, gap};
+use crate::work::{Dispatch, Operation, Transfer};
+
+/// The first lanes are the copy engines.
+pub const COPY_ENGINES: usize = 3;
+
+/// This many looks at unfinished signals, with no submission between them, count as waiting.
+const POLLS_BEFORE_RUNNING: u32 = 64;
+
+/// How long the host may do nothing with the device before held work runs anyway.
+const QUIET_PERIOD: Duration = Duration::from_millis(1);
+
+/// How long other work is held while a host function runs. It may be waiting for that work.
+const HOST_FUNCTION_PERIOD: Duration = Duration::from_millis(5);
+
+/// Beyond this many packets, submitting also runs work.
+const MAX_PENDING: usize = 4096;
+
+struct Work {
+    operation: Operation,
+    /// A kernel that has not started. Its arguments are read again when it does, as late as a GPU
+    /// might, so that it shows if HIP reuses their memory too early.
+    dispatch: Option<Dispatch>,
+}
+
+impl Work {
+    fn start(&mut self, memory: &Memory) -> Result<Operation, Stop> {
+        match self.dispatch.take() {
+            Some(dispatch) => dispatch.decode(memory),
+            None => Ok(std::mem::replace(&mut self.operation, Operation::Nothing)),
+        }
+    }
+}
+
+/// A function to call once a signal meets a condition. It returns whether to go on watching.
+pub struct Watch {
+    pub signal: &'static Signal,
+    pub condition: Condition,
+    pub handler: Box<dyn FnMut(i64) -> bool + Send>,
+}
+
+struct State {
+    schedule: Schedule<Work>,
+    /// By lane.
+    queues: Vec<Option<Arc<Queue>>>,
+    watches: Vec<Watch>,
+    /// Watches whose condition was met, with the value that met it.
+    due: VecDeque<(Watch, i64)>,
+    /// The signal of the host function that is running, and when to stop holding work for it.
+    host_function: Option<(&'static Signal, Instant)>,
+    /// The completion signal of the newest packet, if a handler watches it.
+    last_watched: Option<&'static Signal>,
+    /// Counts submissions and steps.
+    activity: u64,
+    sleeping_waiters: usize,
+    is_timer_parked: bool,
+}
+
+pub struct Device {
+    state: Mutex<State>,
+    /// For threads that wait for a signal and have nothing to run.
+    changed: Condvar,
+    handler_due: Condvar,
+    timer_needed: Condvar,
+    polls: AtomicU32,
+    started: Instant,
+}
+
+type Locked<'a> = MutexGuard<'a, State>;
+
+/// The device of this process, which starts on first use.
+pub fn device() -> &'static Device {
+    static DEVICE: LazyLock<Device> = LazyLock::new(|| {
+        threads::start();
+        Device::new(seed())
+    });
+    &DEVICE
+}
+
+fn seed() -> u64 {
+    let Some(text) = std::env::var_os(SEED_VARIABLE) else { return 0 };
+    let seed = text.to_str().and_then(|text| text.parse().ok());
+    seed.unwrap_or_else(|| gap(format!("a {SEED_VARIABLE} that is not a number")))
+}
+
+/// Submitting work.
+impl Device {
+    fn new(seed: u64) -> Self {
+        let state = State {
+            schedule: Schedule::new(seed),
+            queues: vec![None; COPY_ENGINES],
+            watches: Vec::new(),
+            due: VecDeque::new(),
+            host_function: None,
+            last_watched: None,
+            activity: 0,
+            sleeping_waiters: 0,
+            is_timer_parked: false,
+        };
+        Self {
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            handler_due: Condvar::new(),
+            timer_needed: Condvar::new(),
+            polls: AtomicU32::new(0),
+            started: Instant::now(),
+        }
+    }
+
+    fn lock(&self) -> Locked<'_> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Nanoseconds since the start. HIP takes zero for "no time recorded".
+    pub fn timestamp(&self) -> u64 {
+        self.started.elapsed().as_nanos() as u64 + 1
+    }
+
+    /// The queue lives until [`Device::destroy_queue`].
+    pub fn create_queue(&self, kind: u32, size: u32) -> *const Queue {
+        let queues = &mut self.lock().queues;
+        let lane = (COPY_ENGINES..queues.len()).find(|&lane| queues[lane].is_none());
+        let lane = lane.unwrap_or_else(|| {
+            queues.push(None);
+            queues.len() - 1
+        });
+        Arc::as_ptr(queues[lane].insert(Arc::new(Queue::new(lane, kind, size))))
+    }
+
+    pub fn destroy_queue(&self, lane: usize) {
+        let mut state = self.lock();
+        while !state.schedule.is_lane_empty(lane) && self.step(&mut state, None) {}
+        if let Some(queue) = state.queues.get_mut(lane) {
+            *queue = None;
+        }
+    }
+
+    pub fn ring_doorbell(&self, lane: usize, index: i64) {
+        let mut state = self.lock();
+        let Some(Some(queue)) = state.queues.get(lane).cloned() else { return };
+        queue.ring(index);
+        while let Some(packet) = queue.take() {
+            let packet = packet.and_then(prepare).unwrap_or_else(|stop| stop.exit());
+            self.submit(&mut state, lane, packet);
+        }
+    }
+
+    /// Each engine works in order, as AMD's do.
+    pub fn copy(
+        &self,
+        engine: usize,
+        transfer: Transfer,
+        dependencies: Vec<&'static Signal>,
+        completion: Option<&'static Signal>,
+    ) {
+        let operation = Operation::Copy(vec![transfer]);
+        let packet = Packet {
+            waits_for_earlier: true,
+            blocks_later: false,
+            dependencies,
+            completion,
+            footprint: operation.footprint(),
+            work: Work { operation, dispatch: None },
+        };
+        self.submit(&mut self.lock(), engine, packet);
+    }
+
+    fn submit(&self, state: &mut State, lane: usize, packet: Packet<Work>) {
+        let is_watched = |signal: &&Signal| {
+            state.watches.iter().any(|watch| std::ptr::eq(watch.signal, *signal))
+        };
+        state.last_watched = packet.completion.filter(is_watched);
+        state.schedule.submit(lane, packet);
+        state.activity += 1;
+        self.polls.store(0, Relaxed);
+        while state.schedule.pending() > MAX_PENDING && self.step(state, None) {}
+        if std::mem::take(&mut state.is_timer_parked) {
+            self.timer_needed.notify_one();
+        }
+        self.wake_waiters(state);
+    }
+}
+
+fn prepare(AqlPacket { barrier_bit, completion, body }: AqlPacket) -> Result<Packet<Work>, Stop> {
+    let (operation, dispatch, dependencies) = match body {
+        Body::Dispatch(dispatch) => (dispatch.decode(&memory())?, Some(dispatch), Vec::new()),
+        Body::BarrierAnd(dependencies) => (Operation::Nothing, None, dependencies),
+    };
+    Ok(Packet {
+        waits_for_earlier: barrier_bit,
+        blocks_later: dispatch.is_none(),
+        dependencies,
+        completion,
+        footprint: operation.footprint(),
+        work: Work { operation, dispatch },
+    })
+}
+
+/// Signals, as the host uses them.
+impl Device {
+    pub fn store(&self, signal: &Signal, value: i64) {
+        let mut state = self.lock();
+        // HIP reuses a signal some time after it reached zero, and trusts that the packets that
+        // depend on it have seen that by then. A GPU that is not busy would have.
+        if signal.load() == 0 {
+            while state.schedule.depends_on(signal) && self.step(&mut state, None) {}
+        }
+        signal.value.store(value, SeqCst);
+        self.announce(&mut state, signal);
+    }
+
+    pub fn add(&self, signal: &Signal, term: i64) {
+        let mut state = self.lock();
+        signal.value.fetch_add(term, SeqCst);
+        self.announce(&mut state, signal);
+    }
+
+    /// Reads a signal. HIP does so all the time while submitting, so only persistence runs work.
+    pub fn poll(&self, signal: &Signal) -> i64 {
+        if signal.load() > 0 && self.polls.fetch_add(1, Relaxed) >= POLLS_BEFORE_RUNNING {
+            let mut state = self.lock();
+            while signal.load() > 0 && self.step(&mut state, Some(signal)) {}
+        }
+        signal.load()
+    }
+
+    /// Runs work until the condition holds or the time is up, and returns the last value seen.
+    pub fn wait(&self, signal: &Signal, condition: Condition, timeout: Duration) -> i64 {
+        let deadline = Instant::now().checked_add(timeout);
+        let mut state = self.lock();
+        loop {
+            let value = signal.load();
+            if condition.holds(value) {
+                return value;
+            }
+            if state.is_in_host_function() || !self.step(&mut state, Some(signal)) {
+                if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                    return value;
+                }
+                state = self.sleep(state, timeout.min(QUIET_PERIOD));
+            }
+        }
+    }
+
+    pub fn watch(&self, watch: Watch) {
+        let mut state = self.lock();
+        let signal = watch.signal;
+        state.watches.push(watch);
+        self.announce(&mut state, signal);
+    }
+
+    /// Tells everyone who cares that `signal` has changed.
+    fn announce(&self, state: &mut State, signal: &Signal) {
+        let value = signal.load();
+        let is_met =
+            |watch: &mut Watch| std::ptr::eq(watch.signal, signal) && watch.condition.holds(value);
+        for watch in state.watches.extract_if(.., is_met) {
+            state.due.push_back((watch, value));
+            self.handler_due.notify_one();
+        }
+        self.wake_waiters(state);
+    }
+
+    fn wake_waiters(&self, state: &State) {
+        if state.sleeping_waiters > 0 {
+            self.changed.notify_all();
+        }
+    }
+
+    /// The limit is needed because the host can end a wait on memory without telling us.
+    fn sleep<'a>(&self, mut state: Locked<'a>, limit: Duration) -> Locked<'a> {
+        state.sleeping_waiters += 1;
+        (state, _) =
+            self.changed.wait_timeout(state, limit).unwrap_or_else(PoisonError::into_inner);
+        state.sleeping_waiters -= 1;
+        state
+    }
+}
+
+impl State {
+    fn is_in_host_function(&mut self) -> bool {
+        self.host_function
+            .take_if(|(signal, until)| signal.load() <= 0 || Instant::now() >= *until);
+        self.host_function.is_some()
+    }
+}
+
+/// Running work.
+impl Device {
+    /// Takes one step, and returns whether there was one to take.
+    fn step(&self, state: &mut State, goal: Option<&Signal>) -> bool {
+        self.try_step(state, goal).unwrap_or_else(|stop| stop.exit())
+    }
+
+    fn try_step(&self, state: &mut State, goal: Option<&Signal>) -> Result<bool, Stop> {
+        let mut memory = memory();
+        match state.schedule.next(goal, |work| work.operation.can_finish(&memory)) {
+            None => return Ok(false),
+            Some(Step::Read(work)) => work.operation = work.start(&memory)?.read(&memory)?,
+            Some(Step::Finish(mut packet)) => {
+                let started_at = self.timestamp();
+                packet.work.start(&memory)?.write(&mut memory)?;
+                if let Some(signal) = packet.completion {
+                    if packet.calls_host() {
+                        state.host_function = Some((signal, Instant::now() + HOST_FUNCTION_PERIOD));
+                    }
+                    signal.started_at.store(started_at, SeqCst);
+                    signal.ended_at.store(self.timestamp(), SeqCst);
+                    signal.value.fetch_sub(1, SeqCst);
+                    self.announce(state, signal);
+                }
+            }
+        }
+        state.activity += 1;
+        Ok(true)
+    }
+}

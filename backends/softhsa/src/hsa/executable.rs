@@ -1,0 +1,189 @@
+//! Loading code objects, and looking up their kernels and variables.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char, c_void};
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::{Info, Out, Status, array, give};
+use crate::code_object::{CodeObject, Kernel, Variable};
+use crate::memory::{Pool, memory};
+use crate::stop::gap;
+
+enum Definition {
+    Kernel(Arc<Kernel>),
+    Variable { address: u64, size: u64 },
+}
+
+struct Symbol {
+    executable: u64,
+    name: String,
+    definition: Definition,
+}
+
+/// Readers and symbols by handle. A kernel's symbol handle is also its kernel object.
+struct Loader {
+    last_handle: u64,
+    readers: BTreeMap<u64, Vec<u8>>,
+    symbols: BTreeMap<u64, Symbol>,
+}
+
+fn loader() -> MutexGuard<'static, Loader> {
+    static LOADER: Mutex<Loader> =
+        Mutex::new(Loader { last_handle: 0, readers: BTreeMap::new(), symbols: BTreeMap::new() });
+    LOADER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Loader {
+    fn new_handle(&mut self) -> u64 {
+        self.last_handle += 1;
+        self.last_handle
+    }
+
+    fn define(&mut self, executable: u64, name: String, definition: Definition) {
+        let handle = self.new_handle();
+        self.symbols.insert(handle, Symbol { executable, name, definition });
+    }
+
+    fn load(&mut self, executable: u64, code: CodeObject) -> io::Result<()> {
+        for kernel in code.kernels {
+            self.define(executable, kernel.symbol.clone(), Definition::Kernel(Arc::new(kernel)));
+        }
+        for Variable { name, size, initial } in code.variables {
+            let mut memory = memory();
+            let address = memory.allocate(Pool::DeviceCoarse, size.max(1))?;
+            let bytes =
+                memory.bytes_mut(address, initial.len() as u64).map_err(io::Error::other)?;
+            bytes.copy_from_slice(&initial);
+            self.define(executable, name, Definition::Variable { address, size });
+        }
+        Ok(())
+    }
+}
+
+/// The kernel that a dispatch packet names.
+pub fn loaded_kernel(kernel_object: u64) -> Option<Arc<Kernel>> {
+    match &loader().symbols.get(&kernel_object)?.definition {
+        Definition::Kernel(kernel) => Some(Arc::clone(kernel)),
+        Definition::Variable { .. } => None,
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_code_object_reader_create_from_memory(
+    image: *const u8,
+    size: usize,
+    reader: Out<u64>,
+) -> Status {
+    // SAFETY: the caller passes `size` bytes.
+    let image = unsafe { array(image, size) };
+    let mut loader = loader();
+    let handle = loader.new_handle();
+    loader.readers.insert(handle, image.to_vec());
+    give(reader, handle)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_code_object_reader_destroy(reader: u64) -> Status {
+    loader().readers.remove(&reader).map_or(Status::INVALID_ARGUMENT, |_| Status::SUCCESS)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_executable_create_alt(
+    _profile: u32,
+    _rounding: u32,
+    _options: *const c_char,
+    executable: Out<u64>,
+) -> Status {
+    give(executable, loader().new_handle())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_executable_load_agent_code_object(
+    executable: u64,
+    _agent: u64,
+    reader: u64,
+    _options: *const c_char,
+    loaded: Out<u64>,
+) -> Status {
+    let mut loader = loader();
+    let Some(image) = loader.readers.get(&reader) else { return Status::INVALID_ARGUMENT };
+    let code = CodeObject::parse(image)
+        .unwrap_or_else(|error| gap(format!("loading this code object ({error})")));
+    if let Some(loaded) = loaded {
+        loaded.write(executable);
+    }
+    loader.load(executable, code).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_executable_freeze(_executable: u64, _options: *const c_char) -> Status {
+    Status::SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_executable_destroy(executable: u64) -> Status {
+    let mut loader = loader();
+    let mut symbols = loader.symbols.extract_if(.., |_, symbol| symbol.executable == executable);
+    let freed = symbols.try_for_each(|(_, symbol)| match symbol.definition {
+        Definition::Variable { address, .. } => memory().free(address),
+        Definition::Kernel(_) => Ok(()),
+    });
+    freed.into()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_executable_get_symbol_by_name(
+    executable: u64,
+    name: *const c_char,
+    _agent: *const u64,
+    symbol: Out<u64>,
+) -> Status {
+    if name.is_null() {
+        return Status::INVALID_ARGUMENT;
+    }
+    // SAFETY: the caller passes a C string.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    let loader = loader();
+    let found = loader.symbols.iter().find(|(_, s)| s.executable == executable && s.name == name);
+    found.map_or(Status::INVALID_SYMBOL_NAME, |(&handle, _)| give(symbol, handle))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_executable_iterate_symbols(
+    executable: u64,
+    visitor: Option<extern "C" fn(executable: u64, symbol: u64, data: *mut c_void) -> Status>,
+    data: *mut c_void,
+) -> Status {
+    let Some(visitor) = visitor else { return Status::INVALID_ARGUMENT };
+    let own =
+        |(&handle, symbol): (&u64, &Symbol)| (symbol.executable == executable).then_some(handle);
+    // Collected first, because the visitor calls back into the loader.
+    let handles: Vec<u64> = loader().symbols.iter().filter_map(own).collect();
+    let mut answers = handles.into_iter().map(|handle| visitor(executable, handle, data));
+    answers.find(|&status| status != Status::SUCCESS).unwrap_or(Status::SUCCESS)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_executable_symbol_get_info(
+    handle: u64,
+    attribute: u32,
+    value: *mut u8,
+) -> Status {
+    let loader = loader();
+    let Some(symbol) = loader.symbols.get(&handle) else { return Status::INVALID_ARGUMENT };
+    let info = match (attribute, &symbol.definition) {
+        (0, Definition::Variable { .. }) => Info::U32(0), // TYPE
+        (0, Definition::Kernel(_)) => Info::U32(1),
+        (1, _) => Info::U32(symbol.name.len() as u32), // NAME_LENGTH
+        (2, _) => Info::Bytes(symbol.name.clone().into()), // NAME
+        (9, &Definition::Variable { size, .. }) => Info::U32(size as u32), // VARIABLE_SIZE
+        (10, _) => Info::Bool(false), // VARIABLE_IS_CONST, which HIP also asks of kernels
+        (21, &Definition::Variable { address, .. }) => Info::U64(address), // VARIABLE_ADDRESS
+        (15, Definition::Kernel(_)) => Info::Bool(false), // KERNEL_DYNAMIC_CALLSTACK
+        (22, Definition::Kernel(_)) => Info::U64(handle), // KERNEL_OBJECT
+        _ => gap(format!("attribute {attribute} of symbol {}", symbol.name)),
+    };
+    // SAFETY: the caller has room for the attribute that it asks for.
+    unsafe { info.write(value) }
+}

@@ -1,0 +1,187 @@
+//! Memory pools, allocation from them, and the pinning of host memory.
+
+use std::ffi::c_void;
+
+use super::agent::{CPU, GPU};
+use super::{Info, Out, Status, Visitor, give, try_give, visit};
+use crate::mapping::PAGE;
+use crate::memory::{CAPACITY, Pool, memory};
+use crate::stop::gap;
+
+const HOST_POOLS: [Pool; 3] = [Pool::HostFine, Pool::HostKernarg, Pool::HostCoarse];
+const DEVICE_POOLS: [Pool; 2] = [Pool::DeviceCoarse, Pool::DeviceFine];
+
+/// The handle of the pool that only tells how much shared memory a block has.
+const GROUP_SEGMENT: u64 = 0x100;
+
+fn pool(handle: u64) -> Option<Pool> {
+    HOST_POOLS.into_iter().chain(DEVICE_POOLS).find(|&pool| pool as u64 == handle)
+}
+
+fn owner(pool: Pool) -> u64 {
+    if pool.is_on_device() { GPU } else { CPU }
+}
+
+fn global_flags(pool: Pool) -> u32 {
+    const KERNARG: u32 = 1;
+    const FINE_GRAINED: u32 = 2;
+    const COARSE_GRAINED: u32 = 4;
+    match pool {
+        Pool::HostKernarg => KERNARG | FINE_GRAINED,
+        Pool::HostFine | Pool::DeviceFine => FINE_GRAINED,
+        Pool::HostCoarse | Pool::DeviceCoarse => COARSE_GRAINED,
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_agent_iterate_memory_pools(
+    agent: u64,
+    visitor: Visitor,
+    data: *mut c_void,
+) -> Status {
+    let [coarse, fine] = DEVICE_POOLS.map(|pool| pool as u64);
+    let handles = match agent {
+        GPU => [coarse, fine, GROUP_SEGMENT],
+        _ => HOST_POOLS.map(|pool| pool as u64),
+    };
+    visit(&handles, visitor, data)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_amd_memory_pool_get_info(
+    handle: u64,
+    attribute: u32,
+    value: *mut u8,
+) -> Status {
+    let is_group = handle == GROUP_SEGMENT;
+    let info = match attribute {
+        0 => Info::U32(if is_group { 3 } else { 0 }), // SEGMENT: group or global
+        1 => Info::U32(pool(handle).map_or(0, global_flags)), // GLOBAL_FLAGS
+        2 => Info::U64(if is_group { 64 << 10 } else { CAPACITY }), // SIZE
+        6 | 18 => Info::U64(PAGE),                    // RUNTIME_ALLOC_(REC_)GRANULE
+        _ => gap(format!("memory pool attribute {attribute:#x}")),
+    };
+    // SAFETY: the caller has room for the attribute that it asks for.
+    unsafe { info.write(value) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_amd_agent_memory_pool_get_info(
+    agent: u64,
+    handle: u64,
+    attribute: u32,
+    value: *mut u8,
+) -> Status {
+    const ALLOWED_BY_DEFAULT: u32 = 1;
+    const ALLOWED_ON_REQUEST: u32 = 2;
+    // Unknown latency and bandwidth, 32- and 64-bit atomics, PCIe, and a NUMA distance.
+    const LINK: [u32; 7] = [0, 0, 0, 0, u32::from_ne_bytes([1, 1, 0, 0]), 2, 20];
+    let is_own = agent == pool(handle).map_or(GPU, owner);
+    let info = match attribute {
+        0 => Info::U32(if is_own { ALLOWED_BY_DEFAULT } else { ALLOWED_ON_REQUEST }), // ACCESS
+        1 => Info::U32((!is_own).into()), // NUM_LINK_HOPS
+        2 => Info::words(&LINK),          // LINK_INFO
+        _ => gap(format!("agent memory pool attribute {attribute:#x}")),
+    };
+    // SAFETY: the caller has room for the attribute that it asks for.
+    unsafe { info.write(value) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_memory_pool_allocate(
+    handle: u64,
+    size: u64,
+    _flags: u32,
+    address: Out<u64>,
+) -> Status {
+    let Some(pool) = pool(handle) else { return Status::INVALID_ARGUMENT };
+    try_give(address, memory().allocate(pool, size))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_memory_pool_free(address: u64) -> Status {
+    if address == 0 { Status::SUCCESS } else { memory().free(address).into() }
+}
+
+/// Both agents can reach every allocation from the start.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_agents_allow_access(
+    _count: u32,
+    _agents: *const u64,
+    _flags: *const u32,
+    _address: u64,
+) -> Status {
+    Status::SUCCESS
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_amd_memory_lock_to_pool(
+    address: u64,
+    size: u64,
+    _agents: *const u64,
+    _count: i32,
+    _pool: u64,
+    _flags: u32,
+    device_address: Out<u64>,
+) -> Status {
+    if address == 0 || size == 0 {
+        return Status::INVALID_ARGUMENT;
+    }
+    // SAFETY: HSA requires the caller to keep the memory until it unlocks it.
+    unsafe { memory().pin(address..address.saturating_add(size)) };
+    give(device_address, address)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_memory_unlock(address: u64) -> Status {
+    memory().unpin(address).into()
+}
+
+/// `hsa_amd_pointer_info_t`
+#[derive(Default)]
+#[repr(C)]
+struct PointerInfo {
+    /// How much of this struct the caller knows.
+    size: u32,
+    is_allocation: u32,
+    agent_base: u64,
+    host_base: u64,
+    bytes: u64,
+    user_data: u64,
+    owner: u64,
+    global_flags: u32,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_amd_pointer_info(
+    address: u64,
+    out: *mut PointerInfo,
+    _allocator: *const c_void,
+    agent_count: Out<u32>,
+    _agents: *mut *mut u64,
+) -> Status {
+    if out.is_null() {
+        return Status::INVALID_ARGUMENT;
+    }
+    if agent_count.is_some() {
+        gap("listing the agents that can reach a pointer");
+    }
+    // SAFETY: the caller has set the first field.
+    let size = unsafe { out.cast::<u32>().read() }.min(size_of::<PointerInfo>() as u32);
+    let info = match memory().allocation_at(address) {
+        None => PointerInfo { size, ..PointerInfo::default() },
+        Some((range, pool)) => PointerInfo {
+            size,
+            is_allocation: 1,
+            agent_base: range.start,
+            host_base: range.start,
+            bytes: range.end - range.start,
+            user_data: 0,
+            owner: owner(pool),
+            global_flags: global_flags(pool),
+        },
+    };
+    // SAFETY: `size` exceeds neither the caller's struct nor ours.
+    unsafe { out.cast::<u8>().copy_from_nonoverlapping((&raw const info).cast(), size as usize) };
+    Status::SUCCESS
+}

@@ -1,0 +1,30 @@
+//! A software HSA device, on which AMD's unmodified HIP runtime runs without a GPU.
+//!
+//! The crate defines the `hsa_*` functions that `libamdhip64` imports. To put them in place of
+//! AMD's, either preload the shared library, or link the crate into an executable with
+//! `-Wl,--export-dynamic-symbol=hsa_*`.
+//!
+//! The device executes no GPU code. It knows the kernels of graphcts and HIP's own copy and fill
+//! kernels by name, and runs them in the most awkward order that HSA allows.
+
+#![cfg(target_os = "linux")]
+
+mod code_object;
+mod device;
+mod hsa;
+mod mapping;
+mod memory;
+mod queue;
+mod schedule;
+mod signal;
+mod stop;
+mod work;
+
+/// The exit code of a process that asked for something that the device does not implement.
+pub const GAP_EXIT_CODE: i32 = 97;
+
+/// The exit code of a process in which the device touched memory that a GPU could not reach.
+pub const PAGE_FAULT_EXIT_CODE: i32 = 98;
+
+/// The environment variable that seeds the scheduler. Its default is 0.
+pub const SEED_VARIABLE: &str = "GRAPHCTS_SOFTHSA_SEED";

@@ -1,0 +1,273 @@
+//! What kernels and copies do to memory.
+//!
+//! A dispatch is first decoded into an [`Operation`], which says which bytes it touches before it
+//! touches them. The scheduler uses that to find races worth provoking.
+
+mod blit;
+mod suite;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use graphcts_interp::kernels;
+
+use crate::code_object::Kernel;
+use crate::memory::Memory;
+use crate::stop::Stop;
+
+/// One launch of a kernel.
+#[derive(Debug)]
+pub struct Dispatch {
+    pub kernel: Arc<Kernel>,
+    /// In work items, not in blocks.
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// Static and dynamic together.
+    pub shared_bytes: u32,
+    /// The address of the arguments.
+    pub kernarg: u64,
+}
+
+impl Dispatch {
+    /// What the kernel does with the arguments that are in memory now.
+    pub fn decode(&self, memory: &Memory) -> Result<Operation, Stop> {
+        if self.grid.contains(&0) || self.block.contains(&0) {
+            return Ok(Operation::Nothing);
+        }
+        let arguments = Arguments { dispatch: self, memory };
+        match self.kernel.name.strip_prefix("__amd_rocclr_") {
+            Some(name) => blit::decode(name, &arguments),
+            None => suite::decode(&self.kernel.name, &arguments),
+        }
+    }
+}
+
+/// The arguments of a dispatch, found by the offsets in the kernel's metadata.
+struct Arguments<'a> {
+    dispatch: &'a Dispatch,
+    memory: &'a Memory,
+}
+
+impl Arguments<'_> {
+    fn count(&self) -> usize {
+        self.dispatch.kernel.arguments.len()
+    }
+
+    /// The first `N` arguments as numbers. Of a struct or vector, that is its first eight bytes.
+    fn numbers<const N: usize>(&self) -> Result<[u64; N], Stop> {
+        let mut numbers = [0; N];
+        for (index, number) in numbers.iter_mut().enumerate() {
+            let (address, size) = self.locate(index)?;
+            *number = self.memory.number(address, size.min(8))?;
+        }
+        Ok(numbers)
+    }
+
+    /// An argument of type `ulong4`.
+    fn vector(&self, index: usize) -> Result<[u64; 4], Stop> {
+        let (lanes, _) = self.bytes(index)?.as_chunks();
+        let lanes: [[u8; 8]; 4] = lanes.try_into().map_err(|_| self.unknown())?;
+        Ok(lanes.map(u64::from_le_bytes))
+    }
+
+    fn bytes(&self, index: usize) -> Result<&[u8], Stop> {
+        let (address, size) = self.locate(index)?;
+        self.memory.bytes(address, size)
+    }
+
+    fn locate(&self, index: usize) -> Result<(u64, u64), Stop> {
+        let argument = self.dispatch.kernel.arguments.get(index).ok_or_else(|| self.unknown())?;
+        Ok((self.dispatch.kernarg.wrapping_add(argument.offset), argument.size))
+    }
+
+    fn unknown(&self) -> Stop {
+        Stop::Gap(format!("kernel {} with {} arguments", self.dispatch.kernel.name, self.count()))
+    }
+}
+
+/// Slices of rows of bytes. Addresses wrap around, as on a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub start: u64,
+    /// Bytes in a row, rows in a slice, and slices.
+    pub size: [u64; 3],
+    /// Bytes from row to row, and from slice to slice.
+    pub pitch: [u64; 2],
+}
+
+impl Extent {
+    pub fn linear(start: u64, bytes: u64) -> Self {
+        Self { start, size: [bytes, 1, 1], pitch: [0, 0] }
+    }
+
+    fn row_bytes(self) -> u64 {
+        self.size[0]
+    }
+
+    fn row_start(self, row: u64, slice: u64) -> u64 {
+        advance(advance(self.start, row, self.pitch[0]), slice, self.pitch[1])
+    }
+
+    fn row_starts(self) -> impl Iterator<Item = u64> {
+        let [_, rows, slices] = if self.size.contains(&0) { [0; 3] } else { self.size };
+        (0..slices).flat_map(move |slice| (0..rows).map(move |row| self.row_start(row, slice)))
+    }
+
+    /// From the first byte to the last, with the gaps.
+    fn span(self) -> Range<u64> {
+        if self.size.contains(&0) {
+            return 0..0;
+        }
+        let last_row = self.row_start(self.size[1] - 1, self.size[2] - 1);
+        self.start..last_row.wrapping_add(self.row_bytes())
+    }
+}
+
+/// The address `count` steps after `start`.
+fn advance(start: u64, count: u64, step: u64) -> u64 {
+    start.wrapping_add(count.wrapping_mul(step))
+}
+
+/// A copy between two extents of one size.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub dst: Extent,
+    pub src: Extent,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operation {
+    Nothing,
+    Copy(Vec<Transfer>),
+    /// Repeats the bytes of `pattern` along every row.
+    Fill {
+        dst: Vec<Extent>,
+        pattern: Extent,
+    },
+    Store {
+        dst: u64,
+        bytes: Vec<u8>,
+    },
+    /// Ends only when a number in memory passes a test.
+    Await(blit::Await),
+    Mix {
+        dst: Extent,
+        src: Extent,
+        salt: u32,
+        is_slow: bool,
+    },
+    Add {
+        dst: Extent,
+        src: Extent,
+        salt: u32,
+        is_slow: bool,
+    },
+    /// The second half of `Mix`.
+    Spread {
+        dst: Extent,
+        folded: u32,
+    },
+}
+
+/// The bytes that an operation may touch, rounded outwards.
+#[derive(Clone, Debug, Default)]
+pub struct Footprint {
+    pub reads: Range<u64>,
+    pub writes: Range<u64>,
+    /// Whether the kernel was asked to dawdle between reading and writing.
+    pub is_slow: bool,
+}
+
+impl Operation {
+    pub fn footprint(&self) -> Footprint {
+        let touching = |reads, writes| Footprint { reads, writes, is_slow: false };
+        match self {
+            Self::Nothing | Self::Await(_) => Footprint::default(),
+            Self::Copy(parts) => touching(
+                hull(parts.iter().map(|part| part.src)),
+                hull(parts.iter().map(|part| part.dst)),
+            ),
+            Self::Fill { dst, pattern } => touching(pattern.span(), hull(dst.iter().copied())),
+            Self::Store { dst, bytes } => {
+                touching(0..0, *dst..advance(*dst, bytes.len() as u64, 1))
+            }
+            Self::Spread { dst, .. } => touching(0..0, dst.span()),
+            Self::Mix { dst, src, is_slow, .. } | Self::Add { dst, src, is_slow, .. } => {
+                Footprint { reads: src.span(), writes: dst.span(), is_slow: *is_slow }
+            }
+        }
+    }
+
+    /// Whether [`Operation::write`] would return, where a GPU would spin.
+    pub fn can_finish(&self, memory: &Memory) -> bool {
+        match self {
+            // A fault is reported when the operation runs.
+            Self::Await(wait) => wait.is_over(memory).unwrap_or(true),
+            _ => true,
+        }
+    }
+
+    /// Does the reading of a kernel that reads everything before it writes, and returns the rest.
+    pub fn read(self, memory: &Memory) -> Result<Self, Stop> {
+        Ok(match self {
+            Self::Mix { dst, src, salt, .. } => {
+                let bytes = |extent: Extent| memory.bytes(extent.start, extent.row_bytes());
+                Self::Spread { dst, folded: kernels::mix_read(salt, bytes(src)?, bytes(dst)?) }
+            }
+            Self::Add { dst, src, salt, .. } => {
+                let word = |extent: Extent| memory.number(extent.start, extent.row_bytes());
+                let sum = kernels::add(word(dst)? as u32, word(src)? as u32, salt);
+                Self::Store { dst: dst.start, bytes: sum.to_le_bytes().into() }
+            }
+            other => other,
+        })
+    }
+
+    /// Does all that is left to do.
+    pub fn write(self, memory: &mut Memory) -> Result<(), Stop> {
+        match self {
+            Self::Nothing => Ok(()),
+            Self::Copy(parts) => parts.into_iter().try_for_each(|part| copy(memory, part)),
+            Self::Fill { dst, pattern } => {
+                let pattern = memory.bytes(pattern.start, pattern.row_bytes())?.to_vec();
+                dst.into_iter().try_for_each(|dst| fill(memory, dst, &pattern))
+            }
+            Self::Store { dst, bytes } => {
+                memory.bytes_mut(dst, bytes.len() as u64)?.copy_from_slice(&bytes);
+                Ok(())
+            }
+            Self::Await(wait) => wait.is_over(memory).map(drop),
+            Self::Mix { .. } | Self::Add { .. } => self.read(memory)?.write(memory),
+            Self::Spread { dst, folded } => {
+                kernels::mix_write(folded, memory.bytes_mut(dst.start, dst.row_bytes())?);
+                Ok(())
+            }
+        }
+    }
+}
+
+fn hull(extents: impl Iterator<Item = Extent>) -> Range<u64> {
+    let spans = extents.map(Extent::span).filter(|span| !span.is_empty());
+    spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
+}
+
+fn copy(memory: &mut Memory, Transfer { dst, src }: Transfer) -> Result<(), Stop> {
+    let mut rows = dst.row_starts().zip(src.row_starts());
+    rows.try_for_each(|(to, from)| memory.copy(to, from, dst.row_bytes()))
+}
+
+fn fill(memory: &mut Memory, dst: Extent, pattern: &[u8]) -> Result<(), Stop> {
+    for start in dst.row_starts() {
+        let row = memory.bytes_mut(start, dst.row_bytes())?;
+        let mut filled = pattern.len().min(row.len());
+        row[..filled].copy_from_slice(&pattern[..filled]);
+        while 0 < filled && filled < row.len() {
+            let more = filled.min(row.len() - filled);
+            row.copy_within(..more, filled);
+            filled += more;
+        }
+    }
+    Ok(())
+}
