@@ -1,0 +1,91 @@
+//! Buffers: where they live and what they hold at first.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Name;
+use crate::kernels::scramble;
+
+keywords! {
+    /// The kind of memory that a buffer is.
+    #[derive(Default)]
+    pub enum Space {
+        /// A plain device allocation.
+        #[default]
+        Device = "device",
+        /// Page-locked host memory from the runtime.
+        Pinned = "pinned",
+        /// Ordinary host memory, which only copies and host nodes can reach.
+        Pageable = "pageable",
+        /// Ordinary host memory that was registered with the runtime.
+        Registered = "registered",
+        /// Device memory from the stream-ordered pool.
+        Pool = "pool",
+        /// Part of a device variable in the kernels' module.
+        Symbol = "symbol",
+        /// Made by an alloc node, and undefined until it is written.
+        Graph = "graph",
+    }
+}
+
+impl Space {
+    /// Whether the host can read and write it directly.
+    pub fn is_host(self) -> bool {
+        matches!(self, Self::Pinned | Self::Pageable | Self::Registered)
+    }
+
+    /// Whether kernels, memsets and memory operations can reach it.
+    pub fn is_reachable_from_device(self) -> bool {
+        self != Self::Pageable
+    }
+}
+
+/// What a buffer holds when the case starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Initial {
+    /// Non-zero bytes that depend on the buffer's name and on the position.
+    #[default]
+    Pattern,
+    /// One byte, repeated.
+    Fill(u8),
+    /// Little-endian words that count up from this one.
+    Ramp(u32),
+}
+
+/// A named range of memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Buffer {
+    pub name: Name,
+    pub size: u32,
+    pub space: Space,
+    pub initial: Initial,
+    /// Whether it needs an allocation of its own. Otherwise buffers of one space may share one.
+    pub separate: bool,
+}
+
+impl Buffer {
+    /// A buffer that starts with the pattern.
+    pub fn new(name: impl Into<Name>, size: u32, space: Space) -> Self {
+        Self { name: name.into(), size, space, initial: Initial::Pattern, separate: false }
+    }
+
+    /// Writes the first contents into `bytes`.
+    pub fn initialise(&self, bytes: &mut [u8]) {
+        match self.initial {
+            Initial::Fill(byte) => bytes.fill(byte),
+            Initial::Ramp(first) => fill_words(bytes, |index| first.wrapping_add(index)),
+            Initial::Pattern => {
+                let seed = xxhash_rust::xxh3::xxh3_64(self.name.as_bytes()) as u32;
+                fill_words(bytes, |index| scramble(seed.wrapping_add(index)) | 0x0101_0101);
+            }
+        }
+    }
+}
+
+fn fill_words(bytes: &mut [u8], word: impl Fn(u32) -> u32) {
+    let (words, rest) = bytes.as_chunks_mut::<4>();
+    for (index, chunk) in words.iter_mut().enumerate() {
+        *chunk = word(index as u32).to_le_bytes();
+    }
+    rest.copy_from_slice(&word(words.len() as u32).to_le_bytes()[..rest.len()]);
+}

@@ -1,0 +1,145 @@
+//! Turning graphs and stream work into tasks.
+
+use super::{Device, Launch, Origin, TaskId, Work};
+use crate::graph::{Given, Graph, Node};
+use crate::op::Op;
+use crate::{Name, Undefined};
+
+/// The tasks of the event nodes in one launch, which the machine ties to their events.
+#[derive(Debug, Default)]
+pub(crate) struct EventNodes {
+    pub records: Vec<(Name, TaskId)>,
+    pub waits: Vec<(Name, TaskId)>,
+}
+
+/// The first and the last task of a node.
+#[derive(Clone, Copy, Default)]
+struct Ends {
+    first: TaskId,
+    last: TaskId,
+}
+
+impl Device {
+    /// Enqueues a launch of `graph`, and returns the task that ends it.
+    pub fn launch(
+        &mut self,
+        step: usize,
+        exec: usize,
+        graph: &Graph,
+        after: impl IntoIterator<Item = TaskId>,
+        events: &mut EventNodes,
+    ) -> Result<TaskId, Undefined> {
+        let origin = Origin { step, launch: Some(self.launches.len() as u32) };
+        self.launches.push(Launch { exec, handle_count: graph.handles.len() as u32 });
+        let numbered = (1..).zip(&graph.handles);
+        let defaults = numbered.filter_map(|(number, handle)| Some((number, handle.default?)));
+        let start = self.add(Work::Defaults(defaults.collect()), origin);
+        after.into_iter().for_each(|earlier| self.link(earlier, start));
+        let end = self.expand(graph, start, origin, events)?;
+        self.order.add_launch(start, end);
+        Ok(end)
+    }
+
+    /// Enqueues one piece of stream work, and returns its last task.
+    pub fn enqueue(&mut self, node: &Given, after: Option<TaskId>) -> Result<TaskId, Undefined> {
+        self.charge(1)?;
+        let ends = self.add_parts(node, Origin::step(node.step));
+        after.into_iter().for_each(|earlier| self.link(earlier, ends.first));
+        Ok(ends.last)
+    }
+
+    /// Adds the tasks of `graph` after `entry`, and returns one that follows them all.
+    pub(super) fn expand(
+        &mut self,
+        graph: &Graph,
+        entry: TaskId,
+        origin: Origin,
+        events: &mut EventNodes,
+    ) -> Result<TaskId, Undefined> {
+        self.charge(graph.len() + 1)?;
+        let mut starts_others_early = vec![false; graph.index_bound()];
+        let mut is_awaited = vec![false; graph.index_bound()];
+        for &(from, data) in graph.nodes().flat_map(|(_, node)| &node.dependencies) {
+            let flags = if data.is_plain() { &mut is_awaited } else { &mut starts_others_early };
+            flags[from] = true;
+        }
+
+        let mut ends = vec![Ends::default(); graph.index_bound()];
+        for (index, node) in graph.nodes() {
+            ends[index] = self.add_node(node, origin, events)?;
+            if starts_others_early[index] {
+                // Edges from a port hang on this gate, and so pass the node's own work by.
+                let gate = self.add(Work::Nothing, origin);
+                self.link(gate, ends[index].first);
+                ends[index].first = gate;
+            }
+        }
+
+        let exit = self.join(origin, [entry]);
+        for (index, node) in graph.nodes() {
+            if node.dependencies.is_empty() {
+                self.link(entry, ends[index].first);
+            }
+            for &(from, data) in &node.dependencies {
+                let earlier = if data.is_plain() { ends[from].last } else { ends[from].first };
+                self.link(earlier, ends[index].first);
+            }
+            if !is_awaited[index] {
+                self.link(ends[index].last, exit);
+            }
+        }
+        Ok(exit)
+    }
+
+    fn add_node(
+        &mut self,
+        node: &Node,
+        origin: Origin,
+        events: &mut EventNodes,
+    ) -> Result<Ends, Undefined> {
+        if !node.enabled {
+            let task = self.add(Work::Nothing, origin);
+            return Ok(Ends { first: task, last: task });
+        }
+        match (node.op(), node.inner.first()) {
+            (Op::Child { .. }, Some(inner)) => {
+                let first = self.add(Work::Nothing, origin);
+                Ok(Ends { first, last: self.expand(&inner.graph, first, origin, events)? })
+            }
+            (Op::Conditional(_), _) => {
+                let exit = self.add(Work::Nothing, origin);
+                let bodies = node.inner.iter().map(|inner| inner.graph.clone()).collect();
+                let choose = Work::Choose { node: node.parameters.clone(), bodies, exit };
+                let first = self.add(choose, origin);
+                self.link(first, exit);
+                Ok(Ends { first, last: exit })
+            }
+            (op, _) => {
+                let ends = self.add_parts(&node.parameters, origin);
+                match op {
+                    Op::EventRecord { event } => events.records.push((event.clone(), ends.last)),
+                    Op::EventWait { event } => events.waits.push((event.clone(), ends.first)),
+                    _ => {}
+                }
+                Ok(ends)
+            }
+        }
+    }
+
+    /// Adds a chain with one task for each entry of a list, or one task for any other node.
+    fn add_parts(&mut self, node: &Given, origin: Origin) -> Ends {
+        let parts = match &*node.op {
+            Op::Batch(ops) => ops.len(),
+            Op::SemaphoreSignal(list) | Op::SemaphoreWait(list) => list.len(),
+            _ => 1,
+        };
+        self.cost.operations += parts.saturating_sub(1);
+        let first = self.add(Work::Node { node: node.clone(), part: 0 }, origin);
+        let last = (1..parts).fold(first, |earlier, part| {
+            let task = self.add(Work::Node { node: node.clone(), part }, origin);
+            self.link(earlier, task);
+            task
+        });
+        Ends { first, last }
+    }
+}

@@ -1,0 +1,188 @@
+//! What a task does when its turn comes.
+
+use std::sync::Arc;
+
+use super::memory::Running;
+use super::{Device, EventNodes, Origin, TaskId, Work};
+use crate::graph::{Given, Graph};
+use crate::op::{Access, Comparison, ConditionalKind, MemoryOp, Op, Region, SemaphoreValue, Word};
+use crate::rules::Rule;
+use crate::{Name, Undefined};
+
+impl Device {
+    /// Does the work of `task`. Returns false if it is a wait that must be tried again.
+    pub(super) fn run(&mut self, task: TaskId) -> Result<bool, Undefined> {
+        let result = match self.tasks[task as usize].work.clone() {
+            Work::Nothing | Work::Host => Ok(true),
+            Work::Node { node, part } => self.run_node(task, &node.op, part),
+            Work::Defaults(defaults) => {
+                let mut memory = Running::new(self, task);
+                let set = |&(number, value)| memory.set_numbered_condition(number, value);
+                defaults.iter().try_for_each(set).map(|()| true)
+            }
+            Work::Choose { node, bodies, exit } => {
+                self.choose(task, node, bodies, exit).map(|()| true)
+            }
+        };
+        result.map_err(|undefined| {
+            if undefined.labels.is_empty() {
+                return undefined.label(self.site(task), format!("in {}", self.describe(task)));
+            }
+            undefined
+        })
+    }
+
+    fn run_node(&mut self, task: TaskId, op: &Op, part: usize) -> Result<bool, Undefined> {
+        self.charge_delay(op.delay_us())?;
+        if let Op::Host(_) = op {
+            self.order.mark_callback(task, self.callbacks.len());
+            self.callbacks.push(task);
+        }
+        match op {
+            Op::Alloc { buffer } => Running::new(self, task).map(buffer)?,
+            Op::Free { buffer, .. } => Running::new(self, task).unmap(buffer)?,
+            Op::SemaphoreSignal(list) => {
+                list.get(part).map_or(Ok(()), |entry| self.signal(task, entry))?;
+            }
+            Op::SemaphoreWait(list) => {
+                return list.get(part).map_or(Ok(true), |entry| self.await_semaphore(task, entry));
+            }
+            Op::Batch(ops) => match ops.get(part) {
+                Some(MemoryOp::Write(word)) => {
+                    let region = word.region();
+                    let bytes = &word.value.to_le_bytes()[..region.size as usize];
+                    Running::new(self, task).store(&region, bytes)?;
+                }
+                Some(MemoryOp::Wait(word, comparison)) => {
+                    return self.await_word(task, word, *comparison);
+                }
+                Some(MemoryOp::Barrier(_)) | None => {}
+            },
+            _ => op.run(&mut Running::new(self, task))?,
+        }
+        Ok(true)
+    }
+
+    fn choose(
+        &mut self,
+        task: TaskId,
+        node: Given,
+        bodies: Vec<Arc<Graph>>,
+        exit: TaskId,
+    ) -> Result<(), Undefined> {
+        let Op::Conditional(conditional) = &*node.op else { return Ok(()) };
+        let value = Running::new(self, task).condition(&conditional.handle)?;
+        let Some(body) = conditional.chosen_body(value).and_then(|body| bodies.get(body)) else {
+            return Ok(());
+        };
+        let origin = self.tasks[task as usize].origin;
+        let mut last = self.expand(body, task, origin, &mut EventNodes::default())?;
+        if conditional.kind == ConditionalKind::While {
+            self.count_round()?;
+            let again = self.add(Work::Choose { node, bodies, exit }, origin);
+            self.link(last, again);
+            last = again;
+        }
+        self.link(last, exit);
+        self.commit();
+        Ok(())
+    }
+
+    fn signal(&mut self, task: TaskId, entry: &SemaphoreValue) -> Result<(), Undefined> {
+        let SemaphoreValue { semaphore, value } = entry;
+        Running::new(self, task).write_semaphore(semaphore)?;
+        let checking = self.is_checking();
+        let values = self.semaphores.entry(semaphore.clone()).or_default();
+        match values.last() {
+            Some(&(current, _)) if current >= *value && checking => {
+                let message = format!("`{semaphore}` is signalled to {value}, but is at {current}");
+                return Err(Undefined::new(Rule::SemaphoreIncreases, message));
+            }
+            _ => values.push((*value, Some(task))),
+        }
+        Ok(())
+    }
+
+    fn await_semaphore(&mut self, task: TaskId, entry: &SemaphoreValue) -> Result<bool, Undefined> {
+        let values = self.semaphores.get(&entry.semaphore).map_or(&[][..], Vec::as_slice);
+        let first_enough = values.partition_point(|&(value, _)| value < entry.value);
+        let Some(&(_, signal)) = values.get(first_enough) else { return Ok(false) };
+        let Some(signal) = signal.filter(|&signal| !self.follow_host(signal, task)) else {
+            return Ok(true);
+        };
+        if self.is_checking() && !self.order.precedes(signal, task) {
+            let (waiter, signaller) = (self.describe(task), self.describe(signal));
+            let message = format!("{waiter} waits for {signaller}, which is not ordered before it");
+            return Err(Undefined::new(Rule::WaitReleased, message)
+                .label(self.site(signal), format!("{signaller} signals here"))
+                .label(self.site(task), format!("{waiter} waits here"))
+                .help("order them with an edge or event too, or signal from the host"));
+        }
+        Ok(true)
+    }
+
+    fn await_word(
+        &mut self,
+        task: TaskId,
+        word: &Word,
+        comparison: Comparison,
+    ) -> Result<bool, Undefined> {
+        let region = word.region();
+        let mut seen = [0; 8];
+        seen[..region.size as usize].copy_from_slice(self.memory.peek(&region)?);
+        if !word.is_met_by(comparison, u64::from_le_bytes(seen)) {
+            return Ok(false);
+        }
+        if let Some(writer) = self.memory.writer(&region.buffer, region.offset) {
+            self.follow_host(writer, task);
+        }
+        Running::new(self, task).read(&region)?;
+        Ok(true)
+    }
+
+    /// Orders the running `wait` after `releaser` if that is the host, and says whether it is.
+    fn follow_host(&mut self, releaser: TaskId, wait: TaskId) -> bool {
+        let is_host = matches!(self.tasks[releaser as usize].work, Work::Host);
+        if is_host {
+            self.order.link(releaser, wait);
+            self.order.start(wait);
+        }
+        is_host
+    }
+
+    /// The host writes `bytes`.
+    pub fn host_write(&mut self, step: usize, at: &Region, bytes: &[u8]) -> Result<(), Undefined> {
+        self.on_host(step, |device, task| Running::new(device, task).store(at, bytes))
+    }
+
+    /// The host signals a semaphore.
+    pub fn host_signal(&mut self, step: usize, entry: &SemaphoreValue) -> Result<(), Undefined> {
+        self.on_host(step, |device, task| device.signal(task, entry))
+    }
+
+    /// The host frees a graph allocation.
+    pub fn host_free(&mut self, step: usize, buffer: &Name) -> Result<(), Undefined> {
+        self.on_host(step, |device, task| Running::new(device, task).unmap(buffer))
+    }
+
+    /// The host reads a semaphore, which no signal may be about to change.
+    pub fn host_read_semaphore(&mut self, step: usize, name: &Name) -> Result<u64, Undefined> {
+        self.on_host(step, |device, task| Running::new(device, task).read_semaphore(name))?;
+        Ok(self.semaphores.get(name).and_then(|values| values.last()).map_or(0, |last| last.0))
+    }
+
+    fn on_host(
+        &mut self,
+        step: usize,
+        work: impl FnOnce(&mut Self, TaskId) -> Result<(), Undefined>,
+    ) -> Result<(), Undefined> {
+        self.commit();
+        let task = self.add(Work::Host, Origin::step(step));
+        self.uncommitted = task + 1;
+        self.order.start(task);
+        work(self, task)?;
+        self.order.finish_on_host(task);
+        self.ready.extend(self.blocked.drain(..));
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Holding the `expect` lines of a case against the interpreter's prediction.
+
+use crate::Keyword;
+use crate::case::{Case, Expect, ExpectCall, ExpectMemory};
+use crate::prediction::{Outcome, Prediction, Sight};
+use crate::trace::{Blame, Detail, Reason, Status};
+
+/// The outcome of a step that is not made because a handle that it needs was never made.
+pub const SKIPPED: &str = "skipped";
+
+/// An `expect` line that does not hold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unmet {
+    pub step: usize,
+    /// Which of that step's lines.
+    pub line: usize,
+    pub message: String,
+}
+
+/// Every word that `expect` takes as an outcome.
+pub fn outcome_words() -> impl Iterator<Item = &'static str> {
+    let statuses = Status::NAMED.iter().map(|&(_, word)| word);
+    statuses.chain(Reason::ALL.iter().map(|reason| reason.as_str())).chain([SKIPPED])
+}
+
+/// The `expect` lines of `case` that its `prediction` contradicts.
+pub fn unmet(case: &Case, prediction: &Prediction) -> Vec<Unmet> {
+    let mut unmet = Vec::new();
+    for (step, (source, outcome)) in case.steps.iter().zip(&prediction.outcomes).enumerate() {
+        for (line, expect) in source.expect.iter().enumerate() {
+            let sight = prediction.sights.iter().find(|sight| sight.step == step);
+            let held = match (expect, sight) {
+                (Expect::Call(call), _) => check_call(call, outcome.as_ref()),
+                (Expect::Memory(memory), Some(sight)) => check_memory(memory, sight),
+                (Expect::Calls(nodes), Some(sight)) => check_calls(nodes, sight),
+                (_, None) => Err("only a sync that succeeds shows memory and calls".to_owned()),
+            };
+            unmet.extend(held.err().map(|message| Unmet { step, line, message }));
+        }
+    }
+    unmet
+}
+
+fn same(what: &str, expected: &str, predicted: &str) -> Result<(), String> {
+    if expected == predicted {
+        return Ok(());
+    }
+    Err(format!("expected {what} `{expected}`, but the interpreter predicts `{predicted}`"))
+}
+
+fn check_call(expect: &ExpectCall, outcome: Option<&Outcome>) -> Result<(), String> {
+    let Some(Outcome { answer, rule }) = outcome else {
+        return same("the outcome", expect.outcome.as_deref().unwrap_or("a call"), SKIPPED);
+    };
+    if let Some(word) = &expect.outcome {
+        let status = answer.status.to_string();
+        if *word != status {
+            let predicted = answer.reason().map_or(status, |reason| reason.to_string());
+            same("the outcome", word, &predicted).map_err(|text| format!("{text} by `{rule}`"))?;
+        }
+    }
+    if let Some(expected) = expect.rule {
+        same("the rule", expected.as_str(), rule.as_str())?;
+    }
+    let (node, from, value) = match answer.detail.as_deref() {
+        Some(Detail::Info { node, from, .. }) => (node, from, None),
+        Some(Detail::Topology(t)) => {
+            (&Blame::NotReported, &Blame::NotReported, Some(t.to_string()))
+        }
+        Some(Detail::Value(v)) => (&Blame::NotReported, &Blame::NotReported, Some(v.clone())),
+        None => (&Blame::NotReported, &Blame::NotReported, None),
+    };
+    for (what, expected, blame) in
+        [("the node", &expect.node, node), ("the from-node", &expect.from, from)]
+    {
+        let predicted = match blame {
+            Blame::Node(path) => path.relative(),
+            Blame::Null => "#null".to_owned(),
+            Blame::NotReported | Blame::Stranger => "no such output".to_owned(),
+        };
+        if let Some(expected) = expected {
+            same(what, expected.as_deref().unwrap_or("#null"), &predicted)?;
+        }
+    }
+    match &expect.value {
+        Some(expected) => same("the value", expected, value.as_deref().unwrap_or("no value")),
+        None => Ok(()),
+    }
+}
+
+fn check_memory(expect: &ExpectMemory, sight: &Sight) -> Result<(), String> {
+    let ExpectMemory { buffer, offset, bytes } = expect;
+    let Some(seen) = sight.buffers.iter().find(|seen| seen.name == *buffer) else {
+        return Err(format!("`{buffer}` cannot be read at this sync"));
+    };
+    for (offset, &expected) in (u64::from(*offset)..).zip(bytes) {
+        let is_known = !seen.ignored.iter().any(|range| range.contains(&(offset as u32)));
+        let predicted = match seen.bytes.get(offset as usize) {
+            Some(&byte) if is_known && byte == expected => continue,
+            Some(byte) if is_known => format!("{byte:#04x}"),
+            _ => "nothing".to_owned(),
+        };
+        return same(
+            &format!("byte {offset} of `{buffer}` to be"),
+            &format!("{expected:#04x}"),
+            &predicted,
+        );
+    }
+    Ok(())
+}
+
+fn check_calls(nodes: &[crate::Name], sight: &Sight) -> Result<(), String> {
+    let certain = sight.callbacks.iter().filter(|call| call.certain);
+    let mut predicted: Vec<&str> = certain.map(|call| call.callback.node.as_str()).collect();
+    let mut expected: Vec<&str> = nodes.iter().map(|node| node.as_str()).collect();
+    predicted.sort_unstable();
+    expected.sort_unstable();
+    same("the calls", &expected.join(" "), &predicted.join(" "))
+}

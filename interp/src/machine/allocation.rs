@@ -1,0 +1,217 @@
+//! Graph allocations: which graphs allocate and free them, and when they are live.
+//!
+//! A runtime decides this as calls are made, so it follows the order of steps. Whether each access
+//! falls between the alloc and the free is for the device to check.
+
+use super::lookup::Owner;
+use super::{Machine, Objects, outside_model};
+use crate::case::{InstantiateFlags, Space};
+use crate::graph::Graph;
+use crate::op::{Op, World};
+use crate::rules::{Rule, Stop};
+use crate::{Name, Path, Undefined};
+
+#[derive(Debug, Default)]
+pub(super) struct Allocation {
+    /// The top-level graph with its alloc node. None for one made on a stream.
+    graph: Option<Name>,
+    /// The top-level graphs with a free node for it.
+    freed_by: Vec<Name>,
+    /// Whether an alloc node that came after the free node of its own graph may have its address.
+    may_be_aliased: bool,
+    live: bool,
+}
+
+impl Allocation {
+    fn is_freed_by_own_graph(&self) -> bool {
+        self.graph.as_ref().is_some_and(|graph| self.freed_by.contains(graph))
+    }
+
+    /// Fails if a call on this address might reach another allocation.
+    fn check_not_aliased(&self, name: &Name) -> Result<(), Stop> {
+        if self.may_be_aliased {
+            return Err(outside_model(format!(
+                "a later allocation may have the address of `{name}`"
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Objects {
+    pub fn has_memory_nodes(&self, graph: &Name) -> bool {
+        let is_in = |a: &Allocation| a.graph.as_ref() == Some(graph) || a.freed_by.contains(graph);
+        self.allocations.values().any(is_in)
+    }
+
+    /// Hands the alloc and free nodes of `child` to the graph that it moves into.
+    pub fn move_allocations(&mut self, child: &Name, parent: &Name) {
+        let graphs = self.allocations.values_mut();
+        let graphs = graphs.flat_map(|a| a.graph.iter_mut().chain(&mut a.freed_by));
+        graphs.filter(|graph| *graph == child).for_each(|graph| *graph = parent.clone());
+    }
+
+    pub fn is_live(&self, buffer: &Name) -> bool {
+        self.allocations.get(buffer).is_some_and(|allocation| allocation.live)
+    }
+
+    pub fn live_allocations(&self) -> Vec<Name> {
+        let mut live: Vec<Name> =
+            self.allocations.keys().filter(|name| self.is_live(name)).cloned().collect();
+        live.sort_unstable();
+        live
+    }
+
+    fn set_live(&mut self, buffer: &Name, live: bool) {
+        if let Some(allocation) = self.allocations.get_mut(buffer) {
+            allocation.live = live;
+        }
+    }
+
+    /// Checks that `buffer` can get an allocation, and returns its size.
+    fn unallocated_size(&self, buffer: &Name) -> Result<u32, Stop> {
+        let facts = self.declared_buffer(buffer)?;
+        let is_taken = self.allocations.get(buffer).is_some_and(|a| a.graph.is_some() || a.live);
+        if facts.space != Space::Graph || is_taken {
+            let undefined = Undefined::ill_formed(format!("`{buffer}` is already allocated"));
+            return Err(undefined.help("each alloc node needs a buffer name of its own").into());
+        }
+        Ok(facts.size)
+    }
+}
+
+impl Machine {
+    fn check_not_in_child(&mut self, graph: &Path) -> Result<(), Stop> {
+        let in_child =
+            matches!(self.objects.owner(graph)?, Owner::CopyingChild | Owner::MovingChild);
+        self.checks.require(Rule::AllocInChild, !in_child)
+    }
+
+    pub(super) fn add_alloc(&mut self, graph: &Path, buffer: &Name) -> Result<(), Stop> {
+        let size = self.objects.unallocated_size(buffer)?;
+        self.checks.require(Rule::AllocSize, size > 0)?;
+        self.check_not_in_child(graph)?;
+        self.checks.allow(Rule::AllocLifetime)?;
+        self.objects.device.charge(self.objects.allocations.len() / 64)?;
+        for earlier in self.objects.allocations.values_mut() {
+            earlier.may_be_aliased |= earlier.is_freed_by_own_graph();
+        }
+        let allocation = Allocation { graph: Some(graph[0].clone()), ..Allocation::default() };
+        self.objects.allocations.insert(buffer.clone(), allocation);
+        Ok(())
+    }
+
+    pub(super) fn add_free(
+        &mut self,
+        graph: &Path,
+        buffer: &Name,
+        offset: u32,
+    ) -> Result<(), Stop> {
+        let size = self.objects.buffer(buffer)?.size;
+        if offset >= size.max(1) {
+            return Err(outside_model(format!("the address past `{buffer}` may be anything")));
+        }
+        self.check_not_in_child(graph)?;
+        let allocation = self.objects.allocations.get_mut(buffer).filter(|_| offset == 0);
+        let Some(allocation) = allocation else {
+            return self.checks.require(Rule::FreeTarget, false);
+        };
+        if allocation.graph.is_none() {
+            return Err(outside_model(format!("`{buffer}` was allocated on a stream")));
+        }
+        allocation.check_not_aliased(buffer)?;
+        self.checks.require(Rule::FreeTarget, true)?;
+        let is_first = if allocation.graph.as_ref() == Some(&graph[0]) {
+            allocation.freed_by.is_empty()
+        } else {
+            !allocation.is_freed_by_own_graph() && !allocation.freed_by.contains(&graph[0])
+        };
+        self.checks.require(Rule::FreeOnce, is_first)?;
+        allocation.freed_by.push(graph[0].clone());
+        self.checks.allow(Rule::AllocLifetime)
+    }
+
+    /// A copy or memset node needs addresses that the runtime still knows.
+    pub(super) fn check_addresses_visible(&mut self, op: &Op) -> Result<(), Stop> {
+        let buffers = match op {
+            Op::Memcpy(copy) => [&copy.src.buffer, &copy.dst.buffer],
+            Op::Memset(memset) => [&memset.buffer; 2],
+            _ => return Ok(()),
+        };
+        for buffer in buffers {
+            if let Some(allocation) = self.objects.allocations.get(buffer) {
+                allocation.check_not_aliased(buffer)?;
+                self.checks.require(Rule::FreeHidesAddress, !allocation.is_freed_by_own_graph())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The rules for launching the alloc and free nodes of `graph`, and their effect.
+    pub(super) fn launch_allocations(
+        &mut self,
+        graph: &Graph,
+        flags: InstantiateFlags,
+    ) -> Result<(), Stop> {
+        if self.objects.allocations.is_empty() {
+            return Ok(());
+        }
+        let (mut allocated, mut freed) = (Vec::new(), Vec::new());
+        graph.visit(&mut |node| match node.op() {
+            Op::Alloc { buffer } => allocated.push(buffer),
+            Op::Free { buffer, .. } => freed.push(buffer),
+            _ => {}
+        });
+        allocated.sort_unstable();
+        for buffer in &allocated {
+            let is_live = self.objects.is_live(buffer);
+            if is_live && flags.has(InstantiateFlags::AUTO_FREE) {
+                self.checks.allow(Rule::AllocAutoFree)?;
+            } else {
+                self.checks.require(Rule::LaunchAllocationFree, !is_live)?;
+            }
+        }
+        for buffer in freed.iter().filter(|buffer| allocated.binary_search(buffer).is_err()) {
+            self.checks.require(Rule::FreeLive, self.objects.is_live(buffer))?;
+        }
+        allocated.iter().for_each(|buffer| self.objects.set_live(buffer, true));
+        freed.iter().for_each(|buffer| self.objects.set_live(buffer, false));
+        Ok(())
+    }
+
+    /// An alloc on a stream that is not capturing.
+    pub(super) fn allocate_on_stream(&mut self, buffer: &Name) -> Result<(), Stop> {
+        if self.objects.unallocated_size(buffer)? == 0 {
+            return Err(outside_model("an empty allocation on a stream has no address"));
+        }
+        let allocation = Allocation { live: true, ..Allocation::default() };
+        self.objects.allocations.insert(buffer.clone(), allocation);
+        Ok(())
+    }
+
+    /// A free on a stream that is not capturing.
+    pub(super) fn free_on_stream(&mut self, buffer: &Name, offset: u32) -> Result<(), Stop> {
+        self.objects.buffer(buffer)?;
+        if !self.objects.is_live(buffer) || offset != 0 {
+            let message = format!("a stream frees `{buffer}`, which is no live allocation");
+            return Err(Undefined::new(Rule::MemoryLifetime, message).into());
+        }
+        self.objects.set_live(buffer, false);
+        Ok(())
+    }
+
+    /// A free by the host.
+    pub(super) fn release(&mut self, buffer: &Name) -> Result<(), Stop> {
+        self.objects.buffer(buffer)?;
+        let allocation = self.objects.allocations.get(buffer);
+        let Some(allocation) = allocation.filter(|a| a.live || a.graph.is_some()) else {
+            let message = format!("`{buffer}` is no allocation that the host could free");
+            return Err(Undefined::ill_formed(message).into());
+        };
+        allocation.check_not_aliased(buffer)?;
+        self.checks.require(Rule::FreeLive, allocation.live)?;
+        self.checks.allow(Rule::AllocLifetime)?;
+        self.objects.set_live(buffer, false);
+        Ok(self.objects.device.host_free(self.step, buffer)?)
+    }
+}

@@ -1,0 +1,268 @@
+//! Stream capture: how work on streams becomes a graph, and which calls spoil a capture.
+
+use std::sync::Arc;
+
+use super::streams::{Event, Frontier};
+use super::{Machine, outside_model};
+use crate::case::{Action, CaptureMode, Dependency, Query};
+use crate::op::Op;
+use crate::rules::{Rule, Stop};
+use crate::{Name, Path};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Active,
+    Invalidated,
+    Ended,
+}
+
+#[derive(Debug)]
+pub(super) struct Capture {
+    /// The step that began it.
+    pub step: usize,
+    origin: Name,
+    graph: Path,
+    into_existing: bool,
+    mode: CaptureMode,
+    state: State,
+    nodes: Vec<Name>,
+}
+
+impl Capture {
+    pub fn is_running(&self) -> bool {
+        self.state != State::Ended
+    }
+}
+
+impl Machine {
+    fn running_captures(&self) -> impl Iterator<Item = usize> {
+        (0..self.captures.len()).filter(|&capture| self.captures[capture].is_running())
+    }
+
+    /// Keeps a case to the calls whose effect on a running capture is known.
+    pub(super) fn check_may_call_while_capturing(&self, action: &Action) -> Result<(), Stop> {
+        if !self.captures.iter().any(Capture::is_running) {
+            return Ok(());
+        }
+        let is_captured = |graph: &Path| {
+            self.running_captures().any(|capture| self.captures[capture].graph[0] == graph[0])
+        };
+        let is_known = match action {
+            Action::Enqueue { op, .. } => match &**op {
+                Op::Child { graph, .. } => !is_captured(graph),
+                _ => true,
+            },
+            Action::Launch { stream, .. } => self.objects.stream(stream)?.capturing.is_some(),
+            Action::BeginCapture { graph, .. } => !is_captured(graph),
+            Action::Query(query) => {
+                matches!(query, Query::Capture { .. } | Query::Stream { .. } | Query::Event { .. })
+            }
+            Action::CreateHandle { .. }
+            | Action::Record { .. }
+            | Action::Wait { .. }
+            | Action::EndCapture { .. }
+            | Action::Pause { .. }
+            | Action::Allocate
+            | Action::Sync(_) => true,
+            _ => false,
+        };
+        if is_known {
+            return Ok(());
+        }
+        Err(outside_model(format!("this `{}` during a capture was not measured", action.keyword())))
+    }
+
+    pub(super) fn begin_capture(
+        &mut self,
+        stream: &Name,
+        graph: &Path,
+        into_existing: bool,
+        mode: CaptureMode,
+    ) -> Result<(), Stop> {
+        if into_existing {
+            self.objects.graph(graph)?;
+        }
+        let is_idle = self.objects.stream(stream)?.capturing.is_none();
+        self.checks.require(Rule::CaptureBeginIdle, is_idle)?;
+        if !into_existing {
+            let [name] = &graph[..] else {
+                return Err(outside_model("a capture makes a top-level graph"));
+            };
+            self.create_graph(name, Arc::default())?;
+        }
+        let frontier = Frontier { capture: self.captures.len(), nodes: Vec::new() };
+        self.objects.stream_mut(stream)?.capturing = Some(frontier);
+        self.objects.device.charge(self.captures.len())?;
+        self.captures.push(Capture {
+            step: self.step,
+            origin: stream.clone(),
+            graph: graph.clone(),
+            into_existing,
+            mode,
+            state: State::Active,
+            nodes: Vec::new(),
+        });
+        self.checks.allow(Rule::CaptureDefers)
+    }
+
+    pub(super) fn end_capture(&mut self, stream: &Name) -> Result<(), Stop> {
+        let frontier = self.objects.stream(stream)?.capturing.clone();
+        self.checks.require(Rule::CaptureEndActive, frontier.is_some())?;
+        let Some(Frontier { capture: index, nodes: awaited }) = frontier else { return Ok(()) };
+        if self.captures[index].origin != *stream {
+            return Err(outside_model("a capture is ended on a stream that only joined it"));
+        }
+        let result =
+            self.check_still_valid(index).and_then(|()| self.check_joined(index, &awaited));
+
+        for stream in self.objects.streams.values_mut() {
+            stream.capturing.take_if(|frontier| frontier.capture == index);
+        }
+        let capture = &mut self.captures[index];
+        capture.state = State::Ended;
+        if result.is_err() {
+            if capture.into_existing {
+                return Err(outside_model("a capture into an existing graph fails"));
+            }
+            self.objects.graphs.remove(&capture.graph[0]);
+            self.objects.never_made.insert(capture.graph[0].clone());
+        }
+        result
+    }
+
+    fn check_joined(&mut self, capture: usize, awaited: &[Name]) -> Result<(), Stop> {
+        let capture = &self.captures[capture];
+        let graph = self.objects.graph(&capture.graph)?;
+        let as_set =
+            |names: &'_ [Name]| names.iter().cloned().collect::<rustc_hash::FxHashSet<_>>();
+        let (captured, awaited) = (as_set(&capture.nodes), as_set(awaited));
+        let mut sinks = graph.sinks().into_iter().map(|sink| &graph.node(sink).name);
+        let joined = sinks.all(|sink| awaited.contains(sink) || !captured.contains(sink));
+        self.checks.require(Rule::CaptureJoined, joined)
+    }
+
+    pub(super) fn capture_node(
+        &mut self,
+        stream: &Name,
+        frontier: Frontier,
+        name: &Name,
+        op: &Arc<Op>,
+    ) -> Result<(), Stop> {
+        let Frontier { capture, nodes } = frontier;
+        self.check_still_valid(capture)?;
+        let graph = self.captures[capture].graph.clone();
+        let after: Vec<Dependency> = nodes.into_iter().map(Dependency::on).collect();
+        let added = self.add_node(&graph, name, op, &after, None);
+        if let Err(Stop::Refused(_)) = added {
+            self.captures[capture].state = State::Invalidated;
+        }
+        added?;
+        self.captures[capture].nodes.push(name.clone());
+        let frontier = Frontier { capture, nodes: vec![name.clone()] };
+        self.objects.stream_mut(stream)?.capturing = Some(frontier);
+        self.checks.allow(Rule::CaptureDefers)
+    }
+
+    /// A stream, which may be in the capture `own`, waits for an event that a capture recorded.
+    pub(super) fn wait_for_captured(
+        &mut self,
+        stream: &Name,
+        own: Option<usize>,
+        recorded: Frontier,
+    ) -> Result<(), Stop> {
+        let is_running = self.captures[recorded.capture].is_running();
+        if !is_running && own.is_some() {
+            return Err(outside_model("a capture waits for an event of a finished one"));
+        }
+        self.checks.require(Rule::CaptureStaleEvent, is_running)?;
+        self.check_still_valid(recorded.capture)?;
+        if let Some(own) = own {
+            self.check_still_valid(own)?;
+            let both = [own, recorded.capture];
+            self.require_or_invalidate(Rule::CaptureMerge, own == recorded.capture, &both)?;
+        }
+        let joining = Frontier { capture: recorded.capture, nodes: Vec::new() };
+        let frontier = self.objects.stream_mut(stream)?.capturing.get_or_insert(joining);
+        let known = frontier.nodes.len();
+        for node in recorded.nodes {
+            if !frontier.nodes[..known].contains(&node) {
+                frontier.nodes.push(node);
+            }
+        }
+        let effort = known * (frontier.nodes.len() - known + 1);
+        self.objects.device.charge(effort / 1024)?;
+        self.checks.allow(Rule::CaptureDefers)
+    }
+
+    pub(super) fn check_still_valid(&mut self, capture: usize) -> Result<(), Stop> {
+        self.checks.require(Rule::CaptureInvalidated, self.captures[capture].state == State::Active)
+    }
+
+    /// Requires `rule`. Breaking it invalidates the `captures`.
+    pub(super) fn require_or_invalidate(
+        &mut self,
+        rule: Rule,
+        holds: bool,
+        captures: &[usize],
+    ) -> Result<(), Stop> {
+        for &capture in captures.iter().filter(|_| !holds) {
+            if std::mem::replace(&mut self.captures[capture].state, State::Invalidated)
+                != State::Active
+            {
+                return Err(outside_model("a second illegal call in one capture was not measured"));
+            }
+        }
+        self.checks.require(rule, holds)
+    }
+
+    /// Refuses a call on `stream` under `rule` if it is capturing.
+    pub(super) fn refuse_if_capturing(&mut self, rule: Rule, stream: &Name) -> Result<(), Stop> {
+        let capture = self.objects.stream(stream)?.capturing.as_ref().map(|f| f.capture);
+        self.require_or_invalidate(rule, capture.is_none(), capture.as_slice())
+    }
+
+    /// Refuses to wait for the whole device if any stream is capturing.
+    pub(super) fn check_device_sync(&mut self) -> Result<(), Stop> {
+        let running: Vec<usize> = self.running_captures().collect();
+        self.require_or_invalidate(Rule::CaptureNoSync, running.is_empty(), &running)
+    }
+
+    fn strict_captures(&self) -> Vec<usize> {
+        let is_strict = |&capture: &usize| self.captures[capture].mode != CaptureMode::Relaxed;
+        self.running_captures().filter(is_strict).collect()
+    }
+
+    /// Refuses a call that only a relaxed capture tolerates.
+    pub(super) fn check_unsafe_call(&mut self) -> Result<(), Stop> {
+        let strict = self.strict_captures();
+        self.require_or_invalidate(Rule::CaptureUnsafeCall, strict.is_empty(), &strict)
+    }
+
+    /// Fails for a call whose effect on a capture that is not relaxed is unknown.
+    pub(super) fn check_no_strict_capture(&self) -> Result<(), Stop> {
+        if self.strict_captures().is_empty() {
+            return Ok(());
+        }
+        Err(outside_model("this call during a capture that is not relaxed was not measured"))
+    }
+
+    /// The rules for synchronising or polling an event.
+    pub(super) fn check_event_access(&mut self, event: &Name) -> Result<(), Stop> {
+        let Event::Captured(Frontier { capture, .. }) = *self.objects.event_state(event)? else {
+            self.checks.reach(Rule::CaptureCapturedEvent);
+            return self.check_no_strict_capture();
+        };
+        self.checks.require(Rule::CaptureStaleEvent, self.captures[capture].is_running())?;
+        self.require_or_invalidate(Rule::CaptureCapturedEvent, false, &[capture])
+    }
+
+    /// What `query capture` answers.
+    pub(super) fn capture_status(&self, stream: &Name) -> Result<&'static str, Stop> {
+        let frontier = self.objects.stream(stream)?.capturing.as_ref();
+        Ok(match frontier.map(|frontier| self.captures[frontier.capture].state) {
+            Some(State::Active) => "active",
+            Some(State::Invalidated) => "invalidated",
+            Some(State::Ended) | None => "none",
+        })
+    }
+}

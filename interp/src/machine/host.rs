@@ -1,0 +1,94 @@
+//! What the host does by itself: writing, signalling, pausing and waiting for the device.
+
+use super::Machine;
+use super::streams::Event;
+use crate::case::{Action, Scope, Space};
+use crate::op::{Region, SemaphoreValue, World, check_delay};
+use crate::prediction::Sight;
+use crate::rules::{Rule, Stop};
+use crate::{Name, Undefined, limits};
+
+impl Machine {
+    /// While a wait is blocked, any call into the runtime might block too.
+    pub(super) fn check_may_call_while_blocked(&mut self, action: &Action) -> Result<(), Stop> {
+        let device = &self.objects.device;
+        let Err(blocked) = device.check_not_blocked() else { return Ok(()) };
+        self.checks.reach(Rule::WaitBlocks);
+        let avoids_runtime = match action {
+            Action::Write { buffer, .. } => self.objects.buffer(buffer)?.space.is_host(),
+            Action::Signal { .. } | Action::Pause { .. } => true,
+            _ => false,
+        };
+        if avoids_runtime || !device.is_checking() { Ok(()) } else { Err(blocked.into()) }
+    }
+
+    pub(super) fn write(&mut self, buffer: &Name, offset: u32, bytes: &[u8]) -> Result<(), Stop> {
+        self.objects.buffer(buffer)?;
+        let region = Region::new(buffer.clone(), offset, bytes.len() as u32);
+        Ok(self.objects.device.host_write(self.step, &region, bytes)?)
+    }
+
+    pub(super) fn signal(&mut self, semaphore: &Name, value: u64) -> Result<(), Stop> {
+        self.objects.semaphore(semaphore)?;
+        let entry = SemaphoreValue { semaphore: semaphore.clone(), value };
+        Ok(self.objects.device.host_signal(self.step, &entry)?)
+    }
+
+    pub(super) fn pause(&mut self, microseconds: u32) -> Result<(), Stop> {
+        check_delay(microseconds)?;
+        Ok(self.objects.device.charge_delay(microseconds)?)
+    }
+
+    pub(super) fn sync(&mut self, scope: &Scope) -> Result<(), Stop> {
+        let awaited = match scope {
+            Scope::All => {
+                self.check_device_sync()?;
+                self.objects.device.sync(None)?;
+                None
+            }
+            Scope::Stream(stream) => {
+                self.refuse_if_capturing(Rule::CaptureNoSync, stream)?;
+                self.check_unsafe_call()?;
+                self.objects.stream(stream)?.tail
+            }
+            Scope::Event(event) => {
+                self.check_event_access(event)?;
+                self.checks.reach(Rule::EventOrder);
+                match *self.objects.event_state(event)? {
+                    Event::Recorded(record) => Some(record),
+                    _ => None,
+                }
+            }
+        };
+        if awaited.is_some() {
+            self.objects.device.sync(awaited)?;
+        }
+        let device = &self.objects.device;
+        self.in_flight.retain(|&(end, _)| !device.is_settled(end));
+        if device.is_checking() {
+            self.look(*scope == Scope::All)?;
+        }
+        Ok(())
+    }
+
+    /// Notes what the host may see now. Graph allocations are safe to read only when all is idle.
+    fn look(&mut self, all_is_idle: bool) -> Result<(), Undefined> {
+        let objects = &mut self.objects;
+        let live = if all_is_idle { objects.live_allocations() } else { Vec::new() };
+        let live: Vec<_> =
+            live.iter().filter_map(|name| objects.device.buffer_index(name)).collect();
+        let is_visible = |index: &usize| objects.buffers[*index].1 != Space::Graph;
+        let visible: Vec<usize> =
+            (0..objects.buffers.len()).filter(is_visible).chain(live).collect();
+
+        let callbacks = objects.device.callbacks();
+        let bytes = visible.iter().map(|&index| u64::from(objects.buffers[index].0) + 64);
+        objects.device.cost.observed += bytes.sum::<u64>() + 64 * callbacks.len() as u64;
+        if objects.device.cost.observed > limits::OBSERVED_BYTES {
+            return Err(Undefined::too_large("bytes read back at syncs", limits::OBSERVED_BYTES));
+        }
+        let buffers = visible.into_iter().map(|index| objects.device.buffer_sight(index)).collect();
+        self.sights.push(Sight { step: self.step, buffers, callbacks });
+        Ok(())
+    }
+}

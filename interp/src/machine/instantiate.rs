@@ -1,0 +1,144 @@
+//! Making and destroying executable graphs.
+
+use rustc_hash::FxHashSet;
+
+use super::lookup::Owner;
+use super::nodes::{is_conditional, is_memory_node};
+use super::{Exec, Machine, Pairing, outside_model};
+use crate::case::{InstantiateFlags, Space};
+use crate::graph::{Graph, Node};
+use crate::op::{NodeType, Op, World};
+use crate::rules::{Rule, Stop};
+use crate::{Name, Path};
+
+/// Where the nodes being checked are.
+#[derive(Clone, Copy)]
+struct Context {
+    in_body: bool,
+    for_device_launch: bool,
+}
+
+impl Machine {
+    pub(super) fn instantiate(
+        &mut self,
+        name: &Name,
+        path: &Path,
+        flags: InstantiateFlags,
+    ) -> Result<(), Stop> {
+        let graph = self.objects.snapshot(path)?;
+        let owner = self.objects.owner(path)?;
+        self.objects.take_name(name)?;
+        if owner == Owner::CopyingChild {
+            return Err(outside_model(
+                "instantiating the copy inside a child node was not measured",
+            ));
+        }
+        self.measure(&graph, 0)?;
+        self.check_flags(&graph, flags)?;
+        self.checks.require(Rule::InstantiateTopLevel, owner == Owner::Case)?;
+        let is_exclusive = is_conditional(&graph) || graph.any(is_memory_node);
+        if is_exclusive {
+            self.checks.require(Rule::InstantiateOnce, !self.is_claimed(&path[0], name))?;
+        }
+        self.check_launchable(&graph, path, flags)?;
+
+        let source = path[0].clone();
+        let claims = is_exclusive.then(|| source.clone());
+        let (id, pairing) = (self.step, Pairing::Exact);
+        let exec = Exec { id, graph, source, claims, flags, last_launch: None, pairing };
+        self.objects.execs.insert(name.clone(), exec);
+        Ok(())
+    }
+
+    pub(super) fn destroy_exec(&mut self, name: &Name) -> Result<(), Stop> {
+        self.note_change_in_flight(name)?;
+        self.objects.execs.remove(name);
+        Ok(())
+    }
+
+    /// Whether an executable graph other than `except` keeps `graph` from having another.
+    pub(super) fn is_claimed(&self, graph: &Name, except: &Name) -> bool {
+        let mut others = self.objects.execs.iter().filter(|(name, _)| *name != except);
+        others.any(|(_, exec)| exec.claims.as_ref() == Some(graph))
+    }
+
+    fn check_flags(&mut self, graph: &Graph, flags: InstantiateFlags) -> Result<(), Stop> {
+        let are_known = flags.0 < 2 * InstantiateFlags::NODE_PRIORITY.0;
+        let device_launch_fits = !flags.has(InstantiateFlags::DEVICE_LAUNCH)
+            || (!flags.has(InstantiateFlags::AUTO_FREE) && graph.len() > 0);
+        self.checks.require(Rule::InstantiateFlags, are_known && device_launch_fits)?;
+        if flags != InstantiateFlags::default() {
+            self.checks.allow(Rule::InstantiateOptions)?;
+        }
+        Ok(())
+    }
+
+    /// The rules that a graph must keep before it can run.
+    pub(super) fn check_launchable(
+        &mut self,
+        graph: &Graph,
+        path: &Path,
+        flags: InstantiateFlags,
+    ) -> Result<(), Stop> {
+        if !graph.handles.is_empty() {
+            let mut used = FxHashSet::default();
+            graph.visit(&mut |node| {
+                if let Op::Conditional(conditional) = node.op() {
+                    used.insert(&conditional.handle);
+                }
+            });
+            self.checks.require(Rule::InstantiateHandlesUsed, used.len() == graph.handles.len())?;
+        }
+        let for_device_launch = flags.has(InstantiateFlags::DEVICE_LAUNCH);
+        self.check_nodes(graph, path, Context { in_body: false, for_device_launch })
+    }
+
+    fn check_nodes(&mut self, graph: &Graph, path: &Path, context: Context) -> Result<(), Stop> {
+        self.check_acyclic(graph, path, context)?;
+        for (_, node) in graph.nodes() {
+            self.check_place(node, context)
+                .map_err(|stop| stop.at(path.join(node.name.clone())))?;
+            for inner in &node.inner {
+                let in_body = context.in_body || inner.body.is_some();
+                let path = node.inner_path(path, inner);
+                self.check_nodes(&inner.graph, &path, Context { in_body, ..context })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_acyclic(&mut self, graph: &Graph, path: &Path, context: Context) -> Result<(), Stop> {
+        let only_points_back = graph
+            .nodes()
+            .all(|(index, node)| node.dependencies.iter().all(|&(from, _)| from < index));
+        let mut stuck = None;
+        if !only_points_back {
+            let ordered: FxHashSet<usize> = graph.topological_order().into_iter().collect();
+            stuck = graph.nodes().find(|(index, _)| !ordered.contains(index));
+        }
+        self.checks.require(Rule::InstantiateAcyclic, stuck.is_none()).map_err(|stop| match stuck {
+            Some((_, node)) if !context.in_body => stop.at(path.join(node.name.clone())),
+            _ => stop,
+        })
+    }
+
+    fn check_place(&mut self, node: &Node, context: Context) -> Result<(), Stop> {
+        use NodeType::{Child, Conditional, Empty, Kernel, Memcpy, Memset};
+        let node_type = node.op().node_type();
+        let runs_on_device = matches!(node_type, Kernel | Memcpy | Memset | Child);
+        if context.for_device_launch {
+            self.checks.require(Rule::InstantiateDeviceNodes, runs_on_device)?;
+        }
+        if context.in_body {
+            let fits = runs_on_device || matches!(node_type, Empty | Conditional);
+            self.checks.require(Rule::InstantiateBodyNodes, fits)?;
+            if let Op::Memcpy(copy) = node.op() {
+                for operand in [&copy.src, &copy.dst] {
+                    let space = self.objects.buffer(&operand.buffer)?.space;
+                    self.checks.require(Rule::InstantiateBodyPageable, space != Space::Pageable)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,312 @@
+//! The machine: the state of a runtime as the reference keeps it, and what each call does to it.
+
+mod allocation;
+mod capture;
+mod edges;
+mod host;
+mod instantiate;
+mod launch;
+mod lookup;
+mod nodes;
+mod queries;
+mod setters;
+mod simulator;
+mod streams;
+mod update;
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use simulator::Simulator;
+
+use crate::case::{Action, Case, InstantiateFlags, Space};
+use crate::device::{Device, TaskId};
+use crate::graph::Graph;
+use crate::prediction::{Outcome, Prediction, Sight, Writer};
+use crate::rules::{Checks, Effect, Refusal, Rule, Stop};
+use crate::trace::{Answer, Blame, Detail, Reason, Status};
+use crate::{Name, Undefined, limits};
+use allocation::Allocation;
+use capture::Capture;
+use streams::{Event, Stream};
+
+/// An executable graph.
+#[derive(Debug)]
+struct Exec {
+    /// The step that made it, which tells it from every other.
+    id: usize,
+    /// Its nodes keep the names that they had at instantiation.
+    graph: Arc<Graph>,
+    /// The graph whose nodes address it.
+    source: Name,
+    /// The graph that can have no other executable graph while this one exists.
+    claims: Option<Name>,
+    flags: InstantiateFlags,
+    last_launch: Option<TaskId>,
+    pairing: Pairing,
+}
+
+/// How sure it is which node of an executable graph a node of its source stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Pairing {
+    Exact,
+    /// It was updated from a graph that was built differently, so runtimes may pair otherwise.
+    Loose,
+    /// A runtime accepted an update that changed the topology.
+    Lost,
+}
+
+/// The objects of a case, by name.
+#[derive(Debug)]
+struct Objects {
+    buffers: Vec<(u32, Space)>,
+    graphs: FxHashMap<Name, Arc<Graph>>,
+    execs: FxHashMap<Name, Exec>,
+    streams: FxHashMap<Name, Stream>,
+    events: FxHashMap<Name, Event>,
+    semaphores: FxHashSet<Name>,
+    allocations: FxHashMap<Name, Allocation>,
+    /// The names that graphs, executable graphs and user objects have had.
+    taken: FxHashSet<Name>,
+    /// The names whose creation was refused or skipped.
+    never_made: FxHashSet<Name>,
+    device: Device,
+}
+
+#[derive(Debug)]
+pub(crate) struct Machine {
+    objects: Objects,
+    checks: Checks,
+    captures: Vec<Capture>,
+    /// The conditional handles that a node has.
+    used_handles: FxHashSet<Name>,
+    /// Each launch that the host has not waited for, with the graph that it runs.
+    in_flight: Vec<(TaskId, Arc<Graph>)>,
+    /// The number of the current step.
+    step: usize,
+    /// Whether a runtime accepted the current call, if one is being followed.
+    accepted: Option<bool>,
+    /// Whether the state can go on from an answer to the current call that it did not predict.
+    can_follow: bool,
+    lost: bool,
+    doubt: Option<(usize, Rule)>,
+    sights: Vec<Sight>,
+}
+
+impl Machine {
+    /// A machine at the start of `case`. With a seed it is a simulator: see [`Device`].
+    pub fn new(case: &Case, seed: Option<u32>) -> Result<Self, Undefined> {
+        check_declarations(case)?;
+        let streams = case.streams.iter().cloned().chain([crate::case::MAIN_STREAM]);
+        let objects = Objects {
+            buffers: case.buffers.iter().map(|buffer| (buffer.size, buffer.space)).collect(),
+            graphs: FxHashMap::default(),
+            execs: FxHashMap::default(),
+            streams: streams.map(|name| (name, Stream::default())).collect(),
+            events: case.events.iter().map(|name| (name.clone(), Event::Idle)).collect(),
+            semaphores: case.semaphores.iter().map(|s| s.name.clone()).collect(),
+            allocations: FxHashMap::default(),
+            taken: FxHashSet::default(),
+            never_made: FxHashSet::default(),
+            device: Device::new(case, seed),
+        };
+        Ok(Self {
+            objects,
+            checks: Checks::default(),
+            captures: Vec::new(),
+            used_handles: FxHashSet::default(),
+            in_flight: Vec::new(),
+            step: 0,
+            accepted: None,
+            can_follow: false,
+            lost: false,
+            doubt: None,
+            sights: Vec::new(),
+        })
+    }
+
+    /// Makes the next call. `accepted` is what a runtime did with it, if one is being followed.
+    pub fn step(
+        &mut self,
+        action: &Action,
+        accepted: Option<bool>,
+    ) -> Result<Option<Outcome>, Undefined> {
+        (self.accepted, self.can_follow, self.checks.ground) = (accepted, false, None);
+        let result = self.call(action);
+        if result.is_err() {
+            self.objects.note_never_made(action);
+        }
+        let outcome = match result {
+            Ok(detail) => {
+                self.checks.reach(Rule::CallValid);
+                let answer = Answer { status: Status::SUCCESS, detail: detail.map(Box::new) };
+                Some(Outcome { answer, rule: self.checks.ground.unwrap_or(Rule::CallValid) })
+            }
+            Err(Stop::Refused(refusal)) => Some(refusal_outcome(action, refusal)),
+            Err(Stop::Skipped) => None,
+            Err(Stop::Undefined(undefined)) => return Err(self.located(*undefined)),
+        };
+        self.objects.device.advance().map_err(|undefined| self.located(undefined))?;
+
+        let predicted = outcome.as_ref().map(|outcome| outcome.answer.status.is_success());
+        self.lost = accepted.is_some() && accepted != predicted && !self.can_follow;
+        self.doubt = self.doubt.or(self.checks.doubt.map(|rule| (self.step, rule)));
+        self.step += 1;
+        Ok(outcome)
+    }
+
+    fn call(&mut self, action: &Action) -> Result<Option<Detail>, Stop> {
+        self.check_may_call_while_blocked(action)?;
+        self.check_may_call_while_capturing(action)?;
+        match action {
+            Action::CreateGraph { graph } => self.create_graph(graph, Arc::default())?,
+            Action::CreateHandle { graph, handle, default } => {
+                self.create_handle(graph, handle, *default)?;
+            }
+            Action::AddNode { graph, node, op, after, flaw } => {
+                self.add_node(graph, node, op, after, *flaw)?;
+            }
+            Action::RemoveNode { graph, node } => self.remove_node(graph, node)?,
+            Action::AddEdges { graph, edges } => self.add_edges(graph, edges)?,
+            Action::RemoveEdges { graph, edges } => self.remove_edges(graph, edges)?,
+            Action::Retain { graph, object } => self.retain(graph, object)?,
+            Action::SetNode { node, op, flaw, .. } => self.set_node(node, op, *flaw)?,
+            Action::SetAttributes { node, attributes } => self.set_attributes(node, *attributes)?,
+            Action::Clone { graph, from } => self.clone_graph(graph, from)?,
+            Action::DestroyGraph { graph } => self.destroy_graph(graph)?,
+            Action::Instantiate { exec, graph, flags } => {
+                self.instantiate(exec, graph, *flags)?;
+                return Ok(Some(info(action, Reason::Success, Blame::Null, Blame::Null)));
+            }
+            Action::Update { exec, graph, .. } => {
+                self.update(exec, graph.as_ref())?;
+                return Ok(Some(info(action, Reason::Success, Blame::Null, Blame::Null)));
+            }
+            Action::SetExecNode { exec, node, op, flaw, .. } => {
+                self.set_exec_node(exec, node, op, *flaw)?;
+            }
+            Action::SetEnabled { exec, node, enabled } => self.set_enabled(exec, node, *enabled)?,
+            Action::Upload { exec, stream } => self.upload(exec, stream)?,
+            Action::Launch { exec, stream } => self.launch(exec, stream)?,
+            Action::DestroyExec { exec } => self.destroy_exec(exec)?,
+            Action::Enqueue { stream, node, op } => self.enqueue(stream, node, op)?,
+            Action::Record { stream, event } => self.record(stream, event)?,
+            Action::Wait { stream, event } => self.wait(stream, event)?,
+            Action::BeginCapture { stream, graph, into, mode } => {
+                self.begin_capture(stream, graph, *into, *mode)?;
+            }
+            Action::EndCapture { stream } => self.end_capture(stream)?,
+            Action::Write { buffer, offset, bytes } => self.write(buffer, *offset, bytes)?,
+            Action::Signal { semaphore, value } => self.signal(semaphore, *value)?,
+            Action::Pause { microseconds } => self.pause(*microseconds)?,
+            Action::Release { buffer } => self.release(buffer)?,
+            Action::Allocate => self.check_unsafe_call()?,
+            Action::Sync(scope) => self.sync(scope)?,
+            Action::Query(query) => return self.query(query),
+        }
+        Ok(None)
+    }
+
+    /// Whether the last call had an answer after which the reference knows nothing.
+    pub fn is_lost(&self) -> bool {
+        self.lost
+    }
+
+    pub fn check_finished(&self, case: &Case) -> Result<(), Undefined> {
+        if let Some(capture) = self.captures.iter().find(|capture| capture.is_running()) {
+            let undefined = Undefined::ill_formed("a capture is never ended");
+            return Err(undefined.label(capture.step, "it begins here").help("add `end-capture`"));
+        }
+        if !case.is_finished() {
+            return Err(Undefined::ill_formed("the case does not end in a sync"));
+        }
+        Ok(())
+    }
+
+    pub fn last_writer(&self, buffer: &Name, offset: u32) -> Option<Writer> {
+        self.objects.device.last_writer(buffer, offset)
+    }
+
+    /// The graph that an executable graph would run now.
+    pub fn exec_graph(&self, exec: &Name) -> Option<Arc<Graph>> {
+        self.objects.execs.get(exec).map(|exec| exec.graph.clone())
+    }
+
+    pub fn into_prediction(self, outcomes: Vec<Option<Outcome>>) -> Prediction {
+        let mut cost = self.objects.device.cost;
+        let sizes = self.objects.graphs.values().map(|graph| graph.size_and_depth().0);
+        cost.largest_graph = sizes.fold(cost.largest_graph, usize::max);
+        Prediction {
+            outcomes,
+            live: self.objects.live_allocations(),
+            sights: self.sights,
+            coverage: self.checks.coverage,
+            hazards: self.checks.hazards,
+            doubt: self.doubt,
+            overrun: self.checks.overrun,
+            cost,
+        }
+    }
+
+    /// Points at the current step, unless the fault already points somewhere.
+    fn located(&self, undefined: Undefined) -> Undefined {
+        let elsewhere = undefined.rule == Rule::WaitReleased && undefined.labels.len() == 1;
+        if undefined.labels.is_empty() || elsewhere {
+            return undefined.label(self.step, "in this step");
+        }
+        undefined
+    }
+}
+
+/// The result field and blamed nodes, as far as `action` has them.
+fn info(action: &Action, reason: Reason, node: Blame, from: Blame) -> Detail {
+    let has_from = matches!(action, Action::Update { legacy: false, .. });
+    let from = if has_from { from } else { Blame::NotReported };
+    Detail::Info { reason: Some(reason), node, from }
+}
+
+fn refusal_outcome(action: &Action, refusal: Refusal) -> Outcome {
+    let Refusal { rule, node, from } = refusal;
+    let blame = |path: Option<_>| path.map_or(Blame::Null, Blame::Node);
+    let with_info =
+        |status, reason| Answer::with(status, info(action, reason, blame(node), blame(from)));
+    let sets_child = matches!(action.op().map(|op| &**op), Some(crate::op::Op::Child { .. }));
+    let answer = match (rule.effect(), action) {
+        (Effect::RefusesUpdate(reason), Action::Update { .. }) => {
+            with_info(Status::UPDATE_FAILURE, reason)
+        }
+        (Effect::RefusesUpdate(_), _) if sets_child => Status::UPDATE_FAILURE.into(),
+        (Effect::RefusesWith(status, reason), _) => with_info(status, reason),
+        (Effect::Refuses(status), _) => status.into(),
+        _ => Status::INVALID_VALUE.into(),
+    };
+    Outcome { answer, rule }
+}
+
+/// A call whose outcome the model cannot tell.
+fn outside_model(what: impl Into<String>) -> Stop {
+    Undefined::new(Rule::CaseOutsideModel, what).into()
+}
+
+fn check_declarations(case: &Case) -> Result<(), Undefined> {
+    let bytes = |symbols_only: bool| {
+        let buffers = case.buffers.iter().filter(|b| !symbols_only || b.space == Space::Symbol);
+        buffers.map(|buffer| u64::from(buffer.size)).sum::<u64>()
+    };
+    if bytes(false) > limits::BUFFER_BYTES {
+        return Err(Undefined::too_large("bytes in buffers", limits::BUFFER_BYTES));
+    }
+    let symbols = case.buffers.iter().filter(|buffer| buffer.space == Space::Symbol).count();
+    if bytes(true) > limits::SYMBOL_BYTES || symbols > limits::SYMBOLS {
+        let what = format!("bytes, or {} buffers, in the symbol space", limits::SYMBOLS);
+        return Err(Undefined::too_large(&what, limits::SYMBOL_BYTES));
+    }
+    let mut names = FxHashSet::default();
+    match case.buffers.iter().find(|buffer| !names.insert(&buffer.name)) {
+        Some(twice) => {
+            Err(Undefined::ill_formed(format!("two buffers are named `{}`", twice.name)))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,213 @@
+//! Creating, copying and destroying graphs, and adding and removing their nodes.
+
+use std::sync::Arc;
+
+use super::lookup::Owner;
+use super::{Machine, outside_model};
+use crate::case::Dependency;
+use crate::graph::{Given, Graph, Handle, Inner, Node};
+use crate::op::{Attributes, Conditional, Flaw, Kernel, Op, World};
+use crate::rules::{Rule, Stop};
+use crate::{Name, Path, Undefined, limits};
+
+pub(super) fn is_memory_node(node: &Node) -> bool {
+    matches!(node.op(), Op::Alloc { .. } | Op::Free { .. })
+}
+
+/// Whether a graph has conditional nodes or handles.
+pub(super) fn is_conditional(graph: &Graph) -> bool {
+    !graph.handles.is_empty() || graph.any(|node| matches!(node.op(), Op::Conditional(_)))
+}
+
+impl Machine {
+    pub(super) fn create_graph(&mut self, name: &Name, graph: Arc<Graph>) -> Result<(), Stop> {
+        self.objects.take_name(name)?;
+        self.objects.graphs.insert(name.clone(), graph);
+        Ok(())
+    }
+
+    pub(super) fn clone_graph(&mut self, name: &Name, from: &Path) -> Result<(), Stop> {
+        let original = self.objects.snapshot(from)?;
+        let is_body = self.objects.owner(from)? == Owner::Conditional;
+        let plain = !is_body && !is_conditional(&original) && !original.any(is_memory_node);
+        self.checks.require(Rule::GraphCloneContents, plain)?;
+        self.checks.allow(Rule::GraphClone)?;
+        self.measure(&original, 0)?;
+        self.create_graph(name, original)
+    }
+
+    pub(super) fn destroy_graph(&mut self, path: &Path) -> Result<(), Stop> {
+        let owner = self.objects.owner(path)?;
+        self.checks.require(Rule::GraphDestroyOwned, owner == Owner::Case)?;
+        if let Some(graph) = self.objects.graphs.remove(&path[0]) {
+            self.measure(&graph, 0)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn retain(&mut self, graph: &Path, object: &Name) -> Result<(), Stop> {
+        self.objects.graph_mut(graph)?.user_objects.push(object.clone());
+        self.objects.take_name(object)?;
+        self.checks.allow(Rule::GraphUserObject)
+    }
+
+    pub(super) fn create_handle(
+        &mut self,
+        graph: &Path,
+        name: &Name,
+        default: Option<u32>,
+    ) -> Result<(), Stop> {
+        self.objects.graph(graph)?;
+        let handles = &mut self.objects.graph_mut(&graph[..1])?.handles;
+        handles.push(Handle { name: name.clone(), default });
+        let number = handles.len() as u32;
+        if self.objects.device.handle_numbers.insert(name.clone(), number).is_some() {
+            return Err(Undefined::ill_formed(format!("two handles are named `{name}`")).into());
+        }
+        self.checks.allow(Rule::ConditionalRuns)
+    }
+
+    pub(super) fn add_node(
+        &mut self,
+        graph: &Path,
+        name: &Name,
+        op: &Arc<Op>,
+        after: &[Dependency],
+        flaw: Option<Flaw>,
+    ) -> Result<(), Stop> {
+        if self.objects.graph(graph)?.has_used(name) {
+            let message = format!("`{graph}` already has a node `{name}`");
+            return Err(Undefined::ill_formed(message).help("give it another name").into());
+        }
+        self.objects.device.charge(1)?;
+        let sources = self.resolve_dependencies(graph, after)?;
+        self.check_new_parameters(op, flaw)?;
+        let dependencies = self.check_dependencies(graph, &sources, after, op)?;
+        let inner = match &**op {
+            Op::Child { graph: child, moved } => vec![self.embed(graph, child, *moved)?],
+            Op::Conditional(conditional) => self.create_bodies(graph, conditional)?,
+            Op::Alloc { buffer } => self.add_alloc(graph, buffer).map(|()| Vec::new())?,
+            Op::Free { buffer, offset } => {
+                self.add_free(graph, buffer, *offset).map(|()| Vec::new())?
+            }
+            _ => Vec::new(),
+        };
+
+        self.checks.coverage.insert_node_type(op.node_type());
+        let parameters = Given { op: op.clone(), name: name.clone(), step: self.step };
+        let graph = self.objects.graph_mut(graph)?;
+        let index = graph.add_node(parameters, inner);
+        dependencies.into_iter().for_each(|(from, data)| graph.add_edge(from, index, data));
+        Ok(())
+    }
+
+    /// The rules for parameters that are given to a node of a graph.
+    pub(super) fn check_new_parameters(&mut self, op: &Op, flaw: Option<Flaw>) -> Result<(), Stop> {
+        let checked = op.check(&self.objects, &mut self.checks);
+        if let Err(Stop::Skipped | Stop::Undefined(_)) = checked {
+            return checked;
+        }
+        Flaw::check(flaw, op, &mut self.checks)?;
+        if let Err(Stop::Refused(refusal)) = &checked
+            && matches!(refusal.rule, Rule::KernelCooperativeSize | Rule::KernelClusterShape)
+            && !self.captures.iter().any(super::Capture::is_running)
+        {
+            // The node would exist, since its attributes are set by calls of their own.
+            let message = format!("this kernel's attributes break `{}`", refusal.rule);
+            let help = "to test the refusal, set them with `set-attributes`";
+            return Err(Undefined::ill_formed(message).help(help).into());
+        }
+        checked?;
+        self.check_addresses_visible(op)
+    }
+
+    fn embed(&mut self, parent: &Path, child: &Path, moved: bool) -> Result<Inner, Stop> {
+        let graph = self.objects.snapshot(child)?;
+        let owner = self.objects.owner(child)?;
+        if parent[0] == child[0] {
+            let message = format!("the graph `{}` cannot contain itself", parent[0]);
+            return Err(Undefined::ill_formed(message).into());
+        }
+        self.measure(&graph, parent.len())?;
+        let is_free = owner == Owner::Case || (owner == Owner::CopyingChild && !moved);
+        self.checks.require(Rule::ChildOwned, is_free)?;
+        let has_memory = graph.any(is_memory_node);
+        self.checks
+            .require(Rule::ChildContents, !is_conditional(&graph) && (moved || !has_memory))?;
+        self.checks.allow(if moved { Rule::ChildMove } else { Rule::ChildSnapshot })?;
+        if moved {
+            let is_instantiated = self.objects.execs.values().any(|exec| exec.source == child[0]);
+            if is_instantiated || (has_memory && parent.len() > 1) {
+                return Err(outside_model(
+                    "only a fresh graph is known to move into a top-level one",
+                ));
+            }
+            self.objects.graphs.remove(&child[0]);
+            self.objects.move_allocations(&child[0], &parent[0]);
+        }
+        Ok(Inner { body: None, graph })
+    }
+
+    fn create_bodies(&mut self, graph: &Path, node: &Conditional) -> Result<Vec<Inner>, Stop> {
+        self.objects.handle_number(&node.handle)?;
+        let is_own = self.objects.root(graph)?.handles.iter().any(|h| h.name == node.handle);
+        let is_unused = !self.used_handles.contains(&node.handle);
+        self.checks.require(Rule::ConditionalHandle, is_own && is_unused)?;
+        self.checks.allow(Rule::ConditionalRuns)?;
+        if let Owner::CopyingChild | Owner::MovingChild = self.objects.owner(graph)? {
+            self.checks.allow(Rule::ConditionalInChild)?;
+        }
+        self.measure(&Graph::default(), graph.len() / 2 + 1)?;
+        self.used_handles.insert(node.handle.clone());
+        node.bodies.iter().try_for_each(|body| self.objects.take_name(body))?;
+        let body = |name: &Name| Inner { body: Some(name.clone()), graph: Arc::default() };
+        Ok(node.bodies.iter().map(body).collect())
+    }
+
+    /// Holds a graph that is copied, `level` graphs deep, to the limits.
+    pub(super) fn measure(&mut self, graph: &Graph, level: usize) -> Result<(), Stop> {
+        let (size, depth) = graph.size_and_depth();
+        if level + depth > limits::NESTING {
+            return Err(Undefined::too_large("levels of nested graphs", limits::NESTING).into());
+        }
+        if size > limits::NODES {
+            return Err(Undefined::too_large("nodes in one graph", limits::NODES).into());
+        }
+        let device = &mut self.objects.device;
+        device.cost.largest_graph = device.cost.largest_graph.max(size);
+        // A runtime copies children into their parents, so those copies count as work.
+        Ok(device.charge(if level > 0 { size } else { size / 16 })?)
+    }
+
+    pub(super) fn remove_node(&mut self, path: &Path, name: &Name) -> Result<(), Stop> {
+        let graph = self.objects.graph(path)?;
+        let (index, size) = (self.objects.find(graph, name)?, graph.len());
+        self.checks.require(Rule::AllocNoRemoval, !self.objects.has_memory_nodes(&path[0]))?;
+        self.checks.allow(Rule::NodeRemove)?;
+        self.objects.device.charge(size / 64)?;
+        let graph = self.objects.graph_mut(path)?;
+        graph.node(index).visit(&mut |node| {
+            if let Op::Conditional(conditional) = node.op() {
+                self.used_handles.remove(&conditional.handle);
+            }
+        });
+        graph.remove_node(index);
+        Ok(())
+    }
+
+    pub(super) fn set_attributes(&mut self, path: &Path, new: Attributes) -> Result<(), Stop> {
+        let Op::Kernel(old) = self.objects.node(path)?.op() else {
+            return Err(Undefined::ill_formed(format!("`{path}` is no kernel node")).into());
+        };
+        let given = u8::from(new.cooperative)
+            + u8::from(new.priority.is_some())
+            + u8::from(new.cluster.is_some());
+        if given != 1 {
+            return Err(Undefined::ill_formed("`set-attributes` sets one attribute").into());
+        }
+        let kernel = Kernel { attributes: old.attributes.and(new), ..old.clone() };
+        kernel.check_attributes(&mut self.checks)?;
+        self.objects.node_mut(path)?.parameters.op = Arc::new(Op::Kernel(kernel));
+        Ok(())
+    }
+}

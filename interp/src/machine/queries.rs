@@ -1,0 +1,88 @@
+//! Calls that only ask.
+
+use super::{Machine, outside_model};
+use crate::case::Query;
+use crate::graph::{Graph, Node};
+use crate::op::{Parameters, World};
+use crate::rules::{Rule, Stop};
+use crate::trace::{Detail, ListedNode, Topology};
+use crate::{Name, Path, Undefined};
+
+fn topology(graph: &Graph) -> Topology {
+    let list = |(_, node): (usize, &Node)| ListedNode {
+        name: node.name.clone(),
+        node_type: Some(node.op().node_type()),
+        after: node.dependencies.iter().map(|&(from, _)| graph.node(from).name.clone()).collect(),
+    };
+    Topology(graph.nodes().map(list).collect())
+}
+
+impl Machine {
+    pub(super) fn query(&mut self, query: &Query) -> Result<Option<Detail>, Stop> {
+        let value = match query {
+            Query::Topology { graph } => {
+                let listing = topology(self.objects.graph(graph)?);
+                self.objects.device.charge(listing.0.len())?;
+                self.checks.reach(Rule::GraphListingOrder);
+                self.checks.allow(Rule::GraphListing)?;
+                return Ok(Some(Detail::Topology(listing)));
+            }
+            Query::Parameters { node } => self.parameters(node)?.to_string(),
+            Query::Enabled { exec, node } => self.switchable_node(exec, node)?.enabled.to_string(),
+            Query::Capture { stream } => {
+                let status = self.capture_status(stream)?;
+                // Vendors differ in which calls invalidate a capture, and only one says which.
+                let was_spoilt = status == "invalidated";
+                self.checks.allow(if was_spoilt {
+                    Rule::CaptureInvalidated
+                } else {
+                    Rule::CaptureDefers
+                })?;
+                status.to_owned()
+            }
+            Query::Stream { stream } => {
+                self.refuse_if_capturing(Rule::CaptureNoSync, stream)?;
+                return self.check_no_strict_capture().map(|()| None);
+            }
+            Query::Event { event } => return self.check_event_access(event).map(|()| None),
+            Query::Semaphore { semaphore } => {
+                self.objects.semaphore(semaphore)?;
+                self.objects.device.host_read_semaphore(self.step, semaphore)?.to_string()
+            }
+            Query::Released { object, wait_ms } => self.is_released(object, *wait_ms)?.to_string(),
+        };
+        Ok(Some(Detail::Value(value)))
+    }
+
+    fn parameters(&mut self, path: &Path) -> Result<Parameters, Stop> {
+        let op = self.objects.node(path)?.op();
+        let size_of = |name: &Name| self.objects.declared_buffer(name).map_or(0, |b| b.size);
+        let Some(parameters) = Parameters::of(op, size_of) else {
+            let message = format!("a node of type `{}` has no getter", op.node_type());
+            return Err(Undefined::ill_formed(message).into());
+        };
+        self.checks.allow(Rule::GraphGetParameters)?;
+        Ok(parameters)
+    }
+
+    fn is_released(&mut self, object: &Name, wait_ms: u32) -> Result<bool, Stop> {
+        if !self.objects.taken.contains(object) {
+            return Err(self.objects.missing("user object", object, []));
+        }
+        crate::op::check_delay(wait_ms.saturating_mul(1000))?;
+        let execs = self.objects.execs.values().map(|exec| &exec.graph);
+        if self.objects.graphs.values().chain(execs).any(|graph| graph.holds(object)) {
+            self.objects.device.charge_delay(wait_ms * 1000)?;
+            self.checks.allow(Rule::GraphUserObject)?;
+            return Ok(false);
+        }
+        if wait_ms == 0 || self.in_flight.iter().any(|(_, graph)| graph.holds(object)) {
+            let what =
+                format!("`{object}` may or may not be released yet: sync, and give `wait-ms`");
+            return Err(outside_model(what));
+        }
+        self.objects.device.charge_delay(wait_ms * 1000)?;
+        self.checks.allow(Rule::GraphUserObjectRelease)?;
+        Ok(true)
+    }
+}

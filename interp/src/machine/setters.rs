@@ -1,0 +1,219 @@
+//! Changing one node: in a graph, or in an executable graph.
+
+use std::sync::Arc;
+
+use super::nodes::{is_conditional, is_memory_node};
+use super::update::{Updater, is_waivable};
+use super::{Machine, Pairing, outside_model};
+use crate::graph::{Given, Graph, Node};
+use crate::op::{Flaw, Kernel, NodeType, Op, Placement};
+use crate::rules::{Rule, Stop};
+use crate::{Name, Path};
+
+/// The parameters that `node` has after a setter gave it `op`. Its attributes stay.
+fn with_kept_attributes(node: &Node, op: &Arc<Op>) -> Arc<Op> {
+    match (node.op(), &**op) {
+        (Op::Kernel(old), Op::Kernel(new)) if old.attributes != new.attributes => {
+            Arc::new(Op::Kernel(Kernel { attributes: old.attributes, ..new.clone() }))
+        }
+        _ => op.clone(),
+    }
+}
+
+impl Updater<'_> {
+    /// Pairs the nodes of a child with those of `new` by creation order, and gives them its parameters.
+    fn child(&mut self, old: &Graph, new: &Graph, place: Placement) -> Result<Graph, Stop> {
+        self.checks.require(Rule::SetChildTopology, old.len() == new.len())?;
+        let mut partner = vec![0; new.index_bound()];
+        new.nodes().zip(old.nodes()).for_each(|((y, _), (x, _))| partner[y] = x);
+
+        let mut updated = old.clone();
+        for ((index, was), (_, now)) in old.nodes().zip(new.nodes()) {
+            let mut old_edges = was.dependencies.to_vec();
+            let mut new_edges: Vec<_> =
+                now.dependencies.iter().map(|&(from, data)| (partner[from], data)).collect();
+            old_edges.sort_unstable_by_key(|&(from, _)| from);
+            new_edges.sort_unstable_by_key(|&(from, _)| from);
+            let same_type = was.op().node_type() == now.op().node_type();
+            self.checks.require(Rule::SetChildTopology, same_type && old_edges == new_edges)?;
+            self.check_parameters(was, now.op(), place)?;
+            let node = updated.node_mut(index);
+            node.parameters = now.parameters.clone();
+            for (inner, source) in node.inner.iter_mut().zip(&now.inner) {
+                inner.graph = Arc::new(self.child(&inner.graph, &source.graph, place)?);
+            }
+        }
+        self.loose |= !old.was_built_like(new);
+        updated.user_objects.clone_from(&new.user_objects);
+        Ok(updated)
+    }
+}
+
+impl Machine {
+    /// The rules that every setter starts with.
+    fn check_settable(&mut self, node_type: NodeType, op: &Op) -> Result<(), Stop> {
+        self.checks.require(Rule::SetSameType, node_type == op.node_type())?;
+        let is_fixed =
+            matches!(node_type, NodeType::Alloc | NodeType::Free | NodeType::Conditional);
+        self.checks.require(Rule::SetFixedType, !is_fixed)?;
+        if node_type == NodeType::Empty {
+            self.checks.allow(Rule::SetEmpty)?;
+        }
+        Ok(())
+    }
+
+    /// Fails unless every name in `op` stands for something, whichever rule then refuses the call.
+    fn resolve_names(&mut self, op: &Op) -> Result<(), Stop> {
+        use crate::op::World;
+        match op {
+            Op::Child { graph, .. } => self.objects.graph(graph).map(drop),
+            Op::Free { buffer, .. } => self.objects.buffer(buffer).map(drop),
+            Op::Conditional(conditional) => {
+                self.objects.handle_number(&conditional.handle).map(drop)
+            }
+            _ => match op.check(&self.objects, &mut crate::rules::Checks::default()) {
+                Err(Stop::Refused(_)) => Ok(()),
+                checked => checked,
+            },
+        }
+    }
+
+    pub(super) fn set_node(
+        &mut self,
+        path: &Path,
+        op: &Arc<Op>,
+        flaw: Option<Flaw>,
+    ) -> Result<(), Stop> {
+        self.resolve_names(op)?;
+        let node = self.objects.node(path)?;
+        let (name, op) = (node.name.clone(), with_kept_attributes(node, op));
+        self.check_settable(node.op().node_type(), &op)?;
+        if let Op::Child { .. } = *op {
+            return Err(outside_model("replacing the child of a node in a graph was not measured"));
+        }
+        Flaw::check(flaw, &op, &mut self.checks)?;
+        op.check(&self.objects, &mut self.checks)?;
+        self.check_addresses_visible(&op)?;
+        self.checks.allow(Rule::GraphSetParameters)?;
+        self.objects.node_mut(path)?.parameters = Given { op, name, step: self.step };
+        Ok(())
+    }
+
+    /// The node of an executable graph that `path` addresses.
+    pub(super) fn exec_node(&mut self, name: &Name, path: &Path) -> Result<Node, Stop> {
+        let exec = self.objects.exec(name)?;
+        self.objects.node(path)?;
+        match exec.pairing {
+            Pairing::Exact => {}
+            Pairing::Loose => self.checks.doubt(Rule::UpdatePairing),
+            Pairing::Lost => return Err(outside_model("the nodes of this graph have no handles")),
+        }
+        let node = exec.graph.node_at(&path[1..]).filter(|_| exec.source == path[0]).cloned();
+        self.checks.require(Rule::SetKnownNode, node.is_some())?;
+        node.ok_or(Stop::Skipped)
+    }
+
+    fn replace_exec_node(&mut self, name: &Name, path: &Path, node: Node) -> Result<(), Stop> {
+        let graph = Arc::make_mut(&mut self.objects.exec_mut(name)?.graph);
+        *graph.node_at_mut(&path[1..]).ok_or(Stop::Skipped)? = node;
+        Ok(())
+    }
+
+    pub(super) fn set_exec_node(
+        &mut self,
+        name: &Name,
+        path: &Path,
+        op: &Arc<Op>,
+        flaw: Option<Flaw>,
+    ) -> Result<(), Stop> {
+        self.resolve_names(op)?;
+        self.note_change_in_flight(name)?;
+        let node = self.exec_node(name, path)?;
+        let op = with_kept_attributes(&node, op);
+        self.check_settable(node.op().node_type(), &op)?;
+        Flaw::check(flaw, &op, &mut self.checks)?;
+        op.check(&self.objects, &mut self.checks)?;
+        self.checks.allow(Rule::SetParameters)?;
+
+        match self.with_parameters(name, path, &node, &op, false) {
+            Ok(changed) => {
+                self.can_follow = true;
+                if self.accepted != Some(false) {
+                    self.replace_exec_node(name, path, changed)?;
+                }
+                Ok(())
+            }
+            Err(stop) => {
+                if self.accepted == Some(true)
+                    && is_waivable(&stop)
+                    && let Ok(changed) = self.with_parameters(name, path, &node, &op, true)
+                {
+                    self.can_follow = true;
+                    self.replace_exec_node(name, path, changed)?;
+                }
+                Err(stop)
+            }
+        }
+    }
+
+    /// `node` as a setter leaves it, if the update rules allow that.
+    fn with_parameters(
+        &mut self,
+        name: &Name,
+        path: &Path,
+        node: &Node,
+        op: &Arc<Op>,
+        lenient: bool,
+    ) -> Result<Node, Stop> {
+        let child = match &**op {
+            Op::Child { graph, .. } => Some(self.objects.snapshot(graph)?),
+            _ => None,
+        };
+        if let Some(child) = &child {
+            self.measure(child, 1)?;
+        }
+        let exec = self.objects.exec(name)?;
+        let is_body = |length| exec.graph.node_at(&path[1..length]).is_none();
+        let place = Placement {
+            in_body: (2..path.len()).any(is_body),
+            uses_node_priority: exec.flags.has(crate::case::InstantiateFlags::NODE_PRIORITY),
+        };
+        let mut updater =
+            Updater { objects: &self.objects, checks: &mut self.checks, lenient, loose: false };
+        updater.check_parameters(node, op, place)?;
+
+        let mut changed = node.clone();
+        changed.parameters = Given { op: op.clone(), name: node.name.clone(), step: self.step };
+        if let (Some(new), Some(inner)) = (child, changed.inner.first_mut()) {
+            let is_plain = !is_conditional(&new) && !new.any(is_memory_node);
+            updater.checks.require(Rule::SetChildTopology, is_plain)?;
+            inner.graph = Arc::new(updater.child(&inner.graph, &new, place)?);
+            updater.checks.allow(Rule::SetChild)?;
+            if updater.loose {
+                updater.checks.allow(Rule::UpdatePairing)?;
+            }
+        }
+        Ok(changed)
+    }
+
+    /// The node at `path`, if it is of a type that can be disabled.
+    pub(super) fn switchable_node(&mut self, name: &Name, path: &Path) -> Result<Node, Stop> {
+        let node = self.exec_node(name, path)?;
+        let can_switch = matches!(node.op(), Op::Kernel(_) | Op::Memcpy(_) | Op::Memset(_));
+        self.checks.require(Rule::EnableType, can_switch)?;
+        self.checks.allow(Rule::EnableSkips)?;
+        Ok(node)
+    }
+
+    pub(super) fn set_enabled(
+        &mut self,
+        name: &Name,
+        path: &Path,
+        enabled: bool,
+    ) -> Result<(), Stop> {
+        self.note_change_in_flight(name)?;
+        let mut node = self.switchable_node(name, path)?;
+        node.enabled = enabled;
+        self.replace_exec_node(name, path, node)
+    }
+}

@@ -1,0 +1,303 @@
+//! Kernel nodes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Access, Placement, Region, World, check_delay, check_opaque_operand};
+use crate::kernels::{self, OddArguments};
+use crate::rules::{Checks, Hazard, Rule, Stop};
+use crate::{Name, Undefined, limits};
+
+keywords! {
+    /// One of the suite's kernels. [`crate::kernels`] defines their arithmetic.
+    #[derive(Default)]
+    pub enum Function {
+        /// Takes no arguments and touches nothing.
+        #[default]
+        Nop = "nop",
+        /// Folds `src`, `dst` and `salt` into `dst`.
+        Mix = "mix",
+        /// Like `mix`, with arguments of 1, 2, 4 and 8 bytes.
+        MixOdd = "mix-odd",
+        /// Like `mix`, with one argument of 2 KiB.
+        MixLarge = "mix-large",
+        /// Adds `salt`, and the word at `src` if there is one, to the word at `dst`.
+        Add = "add",
+        /// Writes its launch shape and `salt` to `dst`.
+        Shape = "shape",
+        /// Sets the conditional `handle` to `salt`.
+        SetCondition = "set-condition",
+        /// Counts in the word at `dst`, and clears `handle` in round number `salt`.
+        Loop = "loop",
+    }
+}
+
+impl Function {
+    /// Whether it is `mix` or one of its twins.
+    pub fn mixes(self) -> bool {
+        matches!(self, Self::Mix | Self::MixOdd | Self::MixLarge)
+    }
+
+    /// Whether it takes `dst`.
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Nop | Self::SetCondition)
+    }
+
+    /// Whether it takes `src` and a delay.
+    pub fn reads(self) -> bool {
+        self.mixes() || self == Self::Add
+    }
+
+    /// Whether it takes a conditional handle.
+    pub fn steers(self) -> bool {
+        matches!(self, Self::SetCondition | Self::Loop)
+    }
+
+    /// The size of its operands, unless they can have any.
+    pub fn operand_size(self) -> Option<u32> {
+        match self {
+            Self::Add | Self::Loop => Some(4),
+            Self::Shape => Some(kernels::SHAPE_BYTES as u32),
+            _ => None,
+        }
+    }
+}
+
+keywords! {
+    /// How arguments are handed to the runtime.
+    #[derive(Default)]
+    pub enum Arguments {
+        /// An array with one pointer for each.
+        #[default]
+        Pointers = "pointers",
+        /// One buffer, in `extra`.
+        Packed = "packed",
+    }
+}
+
+/// The size of a grid, block or cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Dim3(pub [u32; 3]);
+
+impl Dim3 {
+    pub const ONE: Self = Self::line(1);
+
+    /// A size with one dimension.
+    pub const fn line(x: u32) -> Self {
+        Self([x, 1, 1])
+    }
+
+    pub fn volume(self) -> u64 {
+        self.0.iter().fold(1, |product, &side| product.saturating_mul(side.into()))
+    }
+
+    fn fits(self, limit: [u32; 3]) -> bool {
+        self.0.iter().zip(limit).all(|(side, limit)| (1..=limit).contains(side))
+    }
+
+    fn divides(self, grid: Self) -> bool {
+        self.0.iter().zip(grid.0).all(|(&side, grid)| side != 0 && grid % side == 0)
+    }
+}
+
+impl fmt::Display for Dim3 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.0[0], self.0[1], self.0[2])
+    }
+}
+
+/// The attributes of a kernel node. Setters leave them alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Attributes {
+    pub cooperative: bool,
+    pub priority: Option<i32>,
+    pub cluster: Option<Dim3>,
+}
+
+impl Attributes {
+    /// These, with the ones that `other` sets.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            cooperative: self.cooperative || other.cooperative,
+            priority: other.priority.or(self.priority),
+            cluster: other.cluster.or(self.cluster),
+        }
+    }
+}
+
+/// The parameters of a kernel node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Kernel {
+    pub function: Function,
+    pub dst: Option<Region>,
+    pub src: Option<Region>,
+    pub handle: Option<Name>,
+    pub salt: u32,
+    pub delay_us: u32,
+    pub grid: Dim3,
+    pub block: Dim3,
+    /// Bytes of dynamic shared memory.
+    pub shared: u32,
+    pub arguments: Arguments,
+    pub attributes: Attributes,
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        Self {
+            function: Function::Nop,
+            dst: None,
+            src: None,
+            handle: None,
+            salt: 0,
+            delay_us: 0,
+            grid: Dim3::ONE,
+            block: Dim3::line(64),
+            shared: 0,
+            arguments: Arguments::Pointers,
+            attributes: Attributes::default(),
+        }
+    }
+}
+
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_BLOCK_THREADS: u64 = 1024;
+const MAX_SHARED_BYTES: u32 = 48 << 10;
+const MAX_CLUSTER_BLOCKS: u64 = 8;
+/// No device keeps this many blocks resident at once.
+const MAX_COOPERATIVE_BLOCKS: u64 = 1 << 16;
+/// What the `mix` kernels declare for themselves.
+const MIX_SHARED_BYTES: u32 = 8;
+
+impl Kernel {
+    pub(super) fn check(&self, world: &impl World, checks: &mut Checks) -> Result<(), Stop> {
+        self.check_arguments(world)?;
+        let block_fits = self.block.fits(MAX_BLOCK) && self.block.volume() <= MAX_BLOCK_THREADS;
+        checks.require(Rule::KernelLaunchShape, self.grid.fits(MAX_GRID) && block_fits)?;
+        if self.grid.volume().saturating_mul(self.block.volume()) > limits::THREADS {
+            return Err(Undefined::too_large("threads in one kernel", limits::THREADS).into());
+        }
+        let own_shared = if self.function.mixes() { MIX_SHARED_BYTES } else { 0 };
+        checks.require(Rule::KernelSharedLimit, self.shared <= MAX_SHARED_BYTES - own_shared)?;
+        if self.arguments == Arguments::Packed {
+            checks.allow(Rule::KernelPackedArguments)?;
+        }
+        self.check_attributes(checks)
+    }
+
+    pub(crate) fn check_attributes(&self, checks: &mut Checks) -> Result<(), Stop> {
+        if self.attributes != Attributes::default() {
+            checks.allow(Rule::KernelAttributes)?;
+        }
+        if self.attributes.cooperative {
+            let resident = self.grid.volume() <= MAX_COOPERATIVE_BLOCKS;
+            checks.require(Rule::KernelCooperativeSize, resident)?;
+        }
+        if let Some(cluster) = self.attributes.cluster {
+            let fits = cluster.divides(self.grid) && cluster.volume() <= MAX_CLUSTER_BLOCKS;
+            checks.require(Rule::KernelClusterShape, fits)?;
+        }
+        Ok(())
+    }
+
+    fn check_arguments(&self, world: &impl World) -> Result<(), Stop> {
+        let function = self.function;
+        let sized = |region: &Region| function.operand_size().is_none_or(|n| n == region.size);
+        let matches_signature = self.dst.is_some() == function.writes()
+            && self.handle.is_some() == function.steers()
+            && (function.reads() || (self.src.is_none() && self.delay_us == 0))
+            && self.dst.iter().chain(&self.src).all(sized);
+        if !matches_signature {
+            let message = format!("these are not the arguments of `{function}`");
+            return Err(Undefined::ill_formed(message).into());
+        }
+        check_delay(self.delay_us)?;
+        if let Some(handle) = &self.handle {
+            world.handle_number(handle)?;
+        }
+        for region in self.dst.iter().chain(&self.src) {
+            if !check_opaque_operand(region, world)?.is_reachable_from_device() {
+                let message = format!("a kernel cannot reach the pageable `{}`", region.buffer);
+                return Err(Undefined::ill_formed(message).help("use `space=pinned`").into());
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_update(
+        &self,
+        old: &Self,
+        place: Placement,
+        checks: &mut Checks,
+    ) -> Result<(), Stop> {
+        let (was, now) = (old.attributes, self.attributes);
+        checks.require(Rule::UpdateKernelCooperative, was.cooperative == now.cooperative)?;
+        if place.uses_node_priority {
+            let same = was.priority.unwrap_or(0) == now.priority.unwrap_or(0);
+            checks.require(Rule::UpdateKernelPriority, same)?;
+        }
+        if was.cluster != now.cluster {
+            checks.allow(Rule::UpdateKernelCluster)?;
+            if was.cluster.is_some_and(|cluster| !cluster.divides(self.grid)) {
+                checks.hazard(Hazard::StaleCluster);
+            }
+        }
+        if self != old {
+            checks.allow(Rule::UpdateKernelParameters)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn run(&self, memory: &mut impl Access) -> Result<(), Undefined> {
+        let salt = self.salt;
+        match (self.function, &self.dst, &self.handle) {
+            (Function::Mix, Some(dst), _) => mix(memory, salt, self.src.as_ref(), dst),
+            (Function::MixOdd, Some(dst), _) => {
+                mix(memory, OddArguments::new(salt).fold(), self.src.as_ref(), dst)
+            }
+            (Function::MixLarge, Some(dst), _) => {
+                let salt = kernels::fold_words(&kernels::large_words(salt));
+                mix(memory, salt, self.src.as_ref(), dst)
+            }
+            (Function::Add, Some(dst), _) => {
+                let src = self.src.as_ref().map_or(Ok(0), |src| read_word(memory, src))?;
+                let sum = kernels::add(read_word(memory, dst)?, src, salt);
+                memory.store(dst, &sum.to_le_bytes())
+            }
+            (Function::Shape, Some(dst), _) => {
+                let cluster = self.attributes.cluster.map_or(1, Dim3::volume) as u32;
+                let shape = kernels::shape(self.grid.0, self.block.0, self.shared, cluster, salt);
+                memory.store(dst, &shape)
+            }
+            (Function::SetCondition, _, Some(handle)) => memory.set_condition(handle, salt),
+            (Function::Loop, Some(dst), Some(handle)) => {
+                let round = kernels::next_round(read_word(memory, dst)?, salt);
+                memory.store(dst, &round.to_le_bytes())?;
+                memory.set_condition(handle, (round < salt).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn read_word(memory: &mut impl Access, region: &Region) -> Result<u32, Undefined> {
+    Ok(memory.read(region)?.try_into().map_or(0, u32::from_le_bytes))
+}
+
+/// The body of the `mix` kernels, which host nodes share.
+pub(super) fn mix(
+    memory: &mut impl Access,
+    salt: u32,
+    src: Option<&Region>,
+    dst: &Region,
+) -> Result<(), Undefined> {
+    let src = match src {
+        Some(src) => memory.read(src)?.to_vec(),
+        None => Vec::new(),
+    };
+    let bytes = memory.modify(dst)?;
+    kernels::mix_write(kernels::mix_read(salt, &src, bytes), bytes);
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Memset nodes: one and two dimensions, with elements of 1, 2 or 4 bytes.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Access, Region, World};
+use crate::rules::{Checks, Rule, Stop};
+use crate::{Name, Undefined};
+
+/// The parameters of a memset node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Memset {
+    pub buffer: Name,
+    pub offset: u32,
+    pub value: u32,
+    /// Bytes in each element.
+    pub element: u32,
+    /// Elements in each row.
+    pub width: u32,
+    pub height: u32,
+    /// Bytes from one row to the next. Unused with one row.
+    pub pitch: u32,
+}
+
+impl Memset {
+    /// Sets each byte of `region` to `value`.
+    pub fn bytes(region: Region, value: u8) -> Self {
+        let Region { buffer, offset, size } = region;
+        Self { buffer, offset, value: value.into(), element: 1, width: size, height: 1, pitch: 0 }
+    }
+
+    pub fn row_bytes(&self) -> u32 {
+        self.width.saturating_mul(self.element)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.width == 0 || self.height == 0
+    }
+
+    /// The bytes from its first row to its last.
+    pub fn span(&self) -> Region {
+        let last_row = self.height.saturating_sub(1).saturating_mul(self.pitch);
+        Region::new(self.buffer.clone(), self.offset, last_row.saturating_add(self.row_bytes()))
+    }
+
+    /// Whether `value` has bits that do not fit an element.
+    fn has_wide_value(&self) -> bool {
+        self.element < 4 && self.value >> (8 * self.element) != 0
+    }
+
+    pub(super) fn check(&self, world: &impl World, checks: &mut Checks) -> Result<(), Stop> {
+        let buffer = world.buffer(&self.buffer)?;
+        checks.require(Rule::MemsetElementSize, matches!(self.element, 1 | 2 | 4))?;
+        checks.require(Rule::MemsetExtent, !self.is_empty())?;
+        checks.require(Rule::MemsetAlignment, self.offset.is_multiple_of(self.element))?;
+        if self.height > 1 {
+            let fits = self.pitch >= self.row_bytes() && self.pitch.is_multiple_of(self.element);
+            checks.require(Rule::MemsetPitch, fits)?;
+        }
+        checks.require(Rule::MemsetReachable, buffer.space.is_reachable_from_device())?;
+        checks.require_within(Rule::MemsetInBounds, &self.span(), buffer)?;
+        if buffer.space.is_host() {
+            checks.allow(Rule::MemsetHostMemory)?;
+        }
+        if self.has_wide_value() {
+            checks.allow(Rule::MemsetWideValue)?;
+            checks.doubt(Rule::MemsetWideValue);
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_update(
+        &self,
+        old: &Self,
+        world: &impl World,
+        checks: &mut Checks,
+    ) -> Result<(), Stop> {
+        let shape = |m: &Self| (m.element, m.width, m.height, m.pitch);
+        if old.height > 1 || self.height > 1 {
+            checks.require(Rule::UpdateMemset2dShape, shape(old) == shape(self))?;
+        } else if shape(old) != shape(self) {
+            checks.allow(Rule::UpdateMemset1dSize)?;
+        }
+        if world.buffer(&old.buffer)?.space != world.buffer(&self.buffer)?.space {
+            checks.allow(Rule::UpdateOperandMapping)?;
+        }
+        if old != self {
+            checks.allow(Rule::UpdateMemsetValue)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn run(&self, memory: &mut impl Access) -> Result<(), Undefined> {
+        let row = self.value.to_le_bytes()[..self.element as usize].repeat(self.width as usize);
+        for y in 0..self.height {
+            let offset = self.offset + y * self.pitch;
+            memory.store(&Region::new(self.buffer.clone(), offset, self.row_bytes()), &row)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,273 @@
+//! Node types. Each has a file with its parameters, the rules for creating and for updating such a
+//! node, and what it does to memory.
+
+mod batch;
+mod conditional;
+mod flaw;
+mod host;
+mod kernel;
+mod memcpy;
+mod memset;
+mod parameters;
+mod semaphore;
+
+use serde::{Deserialize, Serialize};
+
+pub use batch::{BarrierKind, Comparison, MemoryOp, Word};
+pub use conditional::{Conditional, ConditionalKind};
+pub use flaw::Flaw;
+pub use host::Host;
+pub use kernel::{Arguments, Attributes, Dim3, Function, Kernel};
+pub use memcpy::{Memcpy, MemoryType, Operand};
+pub use memset::Memset;
+pub use parameters::Parameters;
+pub use semaphore::SemaphoreValue;
+
+use crate::case::Space;
+use crate::rules::{Checks, Rule, Stop};
+use crate::{Name, Path, Undefined};
+
+keywords! {
+    /// The type of a node, as the runtimes tell them apart.
+    pub enum NodeType {
+        Kernel = "kernel",
+        Memcpy = "memcpy",
+        Memset = "memset",
+        Host = "host",
+        Child = "child",
+        Empty = "empty",
+        EventWait = "event-wait",
+        EventRecord = "event-record",
+        SemaphoreSignal = "semaphore-signal",
+        SemaphoreWait = "semaphore-wait",
+        Alloc = "alloc",
+        Free = "free",
+        Batch = "batch",
+        Conditional = "conditional",
+    }
+}
+
+/// The type and parameters of a node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Op {
+    Kernel(Kernel),
+    Memcpy(Memcpy),
+    Memset(Memset),
+    Host(Host),
+    /// Embeds a copy of `graph` or, if `moved`, the graph itself.
+    Child {
+        graph: Path,
+        moved: bool,
+    },
+    Empty,
+    EventWait {
+        event: Name,
+    },
+    EventRecord {
+        event: Name,
+    },
+    SemaphoreSignal(Vec<SemaphoreValue>),
+    SemaphoreWait(Vec<SemaphoreValue>),
+    Alloc {
+        buffer: Name,
+    },
+    /// Frees the address `offset` bytes into `buffer`. Only zero is right.
+    Free {
+        buffer: Name,
+        offset: u32,
+    },
+    Batch(Vec<MemoryOp>),
+    Conditional(Conditional),
+}
+
+/// Bytes of a buffer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Region {
+    pub buffer: Name,
+    pub offset: u32,
+    pub size: u32,
+}
+
+impl Region {
+    pub fn new(buffer: impl Into<Name>, offset: u32, size: u32) -> Self {
+        Self { buffer: buffer.into(), offset, size }
+    }
+
+    /// The offset after its last byte.
+    pub fn end(&self) -> u64 {
+        u64::from(self.offset) + u64::from(self.size)
+    }
+
+    /// The error for this region in a buffer of only `size` bytes.
+    pub(crate) fn past_the_end(&self, size: u32) -> Undefined {
+        let Self { buffer, offset, .. } = self;
+        let message = format!("bytes {offset}..{} run past the end of `{buffer}`", self.end());
+        Undefined::ill_formed(message).help(format!("it has {size} bytes"))
+    }
+}
+
+/// The bytes that an operation may read and may write, with the gaps between rows included.
+#[derive(Clone, Debug, Default)]
+pub struct Footprint {
+    pub reads: Vec<Region>,
+    pub writes: Vec<Region>,
+}
+
+impl Op {
+    pub fn node_type(&self) -> NodeType {
+        match self {
+            Self::Kernel(_) => NodeType::Kernel,
+            Self::Memcpy(_) => NodeType::Memcpy,
+            Self::Memset(_) => NodeType::Memset,
+            Self::Host(_) => NodeType::Host,
+            Self::Child { .. } => NodeType::Child,
+            Self::Empty => NodeType::Empty,
+            Self::EventWait { .. } => NodeType::EventWait,
+            Self::EventRecord { .. } => NodeType::EventRecord,
+            Self::SemaphoreSignal(_) => NodeType::SemaphoreSignal,
+            Self::SemaphoreWait(_) => NodeType::SemaphoreWait,
+            Self::Alloc { .. } => NodeType::Alloc,
+            Self::Free { .. } => NodeType::Free,
+            Self::Batch(_) => NodeType::Batch,
+            Self::Conditional(_) => NodeType::Conditional,
+        }
+    }
+
+    /// The word that starts such a node in a case file.
+    pub fn keyword(&self) -> &'static str {
+        match self {
+            Self::Conditional(conditional) => crate::Keyword::as_str(conditional.kind),
+            other => crate::Keyword::as_str(other.node_type()),
+        }
+    }
+
+    /// The buffer bytes that the operation itself touches. Inner graphs, allocs and frees add none.
+    pub fn footprint(&self) -> Footprint {
+        let (reads, writes) = match self {
+            Self::Kernel(Kernel { src, dst, .. }) | Self::Host(Host { src, dst, .. }) => {
+                (src.iter().cloned().collect(), dst.iter().cloned().collect())
+            }
+            Self::Memcpy(copy) => (vec![copy.span(&copy.src)], vec![copy.span(&copy.dst)]),
+            Self::Memset(memset) => (Vec::new(), vec![memset.span()]),
+            Self::Batch(ops) => return batch::footprint(ops),
+            _ => return Footprint::default(),
+        };
+        Footprint { reads, writes }
+    }
+
+    /// The microseconds that the operation waits between reading and writing.
+    pub fn delay_us(&self) -> u32 {
+        match self {
+            Self::Kernel(Kernel { delay_us, .. }) | Self::Host(Host { delay_us, .. }) => *delay_us,
+            _ => 0,
+        }
+    }
+
+    /// The rules that the parameters must keep by themselves, wherever the node is.
+    pub(crate) fn check(&self, world: &impl World, checks: &mut Checks) -> Result<(), Stop> {
+        match self {
+            Self::Kernel(kernel) => kernel.check(world, checks),
+            Self::Memcpy(copy) => copy.check(world, checks),
+            Self::Memset(memset) => memset.check(world, checks),
+            Self::Host(host) => host.check(world),
+            Self::EventWait { event } | Self::EventRecord { event } => world.event(event),
+            Self::SemaphoreSignal(list) | Self::SemaphoreWait(list) => {
+                semaphore::check(list, world, checks)
+            }
+            Self::Batch(ops) => batch::check(ops, world, checks),
+            Self::Conditional(conditional) => conditional.check(checks),
+            Self::Child { .. } | Self::Empty | Self::Alloc { .. } | Self::Free { .. } => Ok(()),
+        }
+    }
+
+    /// The rules for giving an instantiated node these parameters in place of the `old` ones.
+    pub(crate) fn check_update(
+        &self,
+        old: &Self,
+        place: Placement,
+        world: &impl World,
+        checks: &mut Checks,
+    ) -> Result<(), Stop> {
+        match (old, self) {
+            (Self::Kernel(old), Self::Kernel(new)) => new.check_update(old, place, checks),
+            (Self::Memcpy(old), Self::Memcpy(new)) => new.check_update(old, place, world, checks),
+            (Self::Memset(old), Self::Memset(new)) => new.check_update(old, world, checks),
+            (Self::Batch(old), Self::Batch(new)) => batch::check_update(old, new, checks),
+            (Self::Conditional(old), Self::Conditional(new)) => {
+                new.check_update(old, world, checks)
+            }
+            (Self::SemaphoreSignal(old), Self::SemaphoreSignal(new))
+            | (Self::SemaphoreWait(old), Self::SemaphoreWait(new)) => {
+                semaphore::check_update(old, new, checks)
+            }
+            _ if old == self => Ok(()),
+            (_, Self::Host(_)) => checks.allow(Rule::UpdateHost),
+            (_, Self::EventWait { .. } | Self::EventRecord { .. }) => {
+                checks.allow(Rule::UpdateEvent)
+            }
+            (_, Self::Alloc { .. } | Self::Free { .. }) => checks.allow(Rule::UpdateAllocation),
+            _ => Ok(()),
+        }
+    }
+
+    /// Does the work of a node that reads and writes plain bytes.
+    pub(crate) fn run(&self, memory: &mut impl Access) -> Result<(), Undefined> {
+        match self {
+            Self::Kernel(kernel) => kernel.run(memory),
+            Self::Memcpy(copy) => copy.run(memory),
+            Self::Memset(memset) => memset.run(memory),
+            Self::Host(host) => host.run(memory),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Where an instantiated node is, as far as the update rules care.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Placement {
+    pub in_body: bool,
+    pub uses_node_priority: bool,
+}
+
+/// What the rules need to know of a buffer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BufferFacts {
+    pub index: usize,
+    pub size: u32,
+    pub space: Space,
+}
+
+/// Resolves the names in node parameters.
+pub(crate) trait World {
+    fn buffer(&self, name: &Name) -> Result<BufferFacts, Stop>;
+    fn event(&self, name: &Name) -> Result<(), Stop>;
+    fn semaphore(&self, name: &Name) -> Result<(), Stop>;
+    /// The number of a conditional handle within its top-level graph.
+    fn handle_number(&self, name: &Name) -> Result<u32, Stop>;
+}
+
+/// Memory as one running node sees it. Each access fails if it races or is otherwise undefined.
+pub(crate) trait Access {
+    fn read(&mut self, region: &Region) -> Result<&[u8], Undefined>;
+    /// Reads and writes.
+    fn modify(&mut self, region: &Region) -> Result<&mut [u8], Undefined>;
+    fn store(&mut self, region: &Region, bytes: &[u8]) -> Result<(), Undefined>;
+    fn set_condition(&mut self, handle: &Name, value: u32) -> Result<(), Undefined>;
+}
+
+/// Checks an operand that no runtime can check: one behind a kernel argument or in user data.
+fn check_opaque_operand(region: &Region, world: &impl World) -> Result<Space, Stop> {
+    let BufferFacts { size, space, .. } = world.buffer(&region.buffer)?;
+    if region.end() > size.into() {
+        return Err(region.past_the_end(size).into());
+    }
+    Ok(space)
+}
+
+/// Refuses a delay that is past the limit.
+pub(crate) fn check_delay(microseconds: u32) -> Result<(), Undefined> {
+    if microseconds > crate::limits::DELAY_US {
+        return Err(Undefined::too_large("microseconds in one delay", crate::limits::DELAY_US));
+    }
+    Ok(())
+}

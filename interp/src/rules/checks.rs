@@ -1,0 +1,116 @@
+//! Applying rules to one call after another, and noting which ones decided.
+
+use super::{Coverage, Hazard, Rule};
+use crate::case::Space;
+use crate::op::{BufferFacts, Region};
+use crate::{Path, Undefined};
+
+/// Why a call does not simply succeed.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    Refused(Refusal),
+    /// It needs a handle that a refused call never made.
+    Skipped,
+    Undefined(Box<Undefined>),
+}
+
+/// A broken rule, and the nodes that the call blames.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub rule: Rule,
+    pub node: Option<Path>,
+    pub from: Option<Path>,
+}
+
+impl From<Undefined> for Stop {
+    fn from(undefined: Undefined) -> Self {
+        Self::Undefined(Box::new(undefined))
+    }
+}
+
+impl Stop {
+    /// Names the error node of a refusal.
+    pub fn at(self, node: Path) -> Self {
+        match self {
+            Self::Refused(refusal) => Self::Refused(Refusal { node: Some(node), ..refusal }),
+            other => other,
+        }
+    }
+
+    /// Names the error-from node of a refusal.
+    pub fn coming_from(self, from: Path) -> Self {
+        match self {
+            Self::Refused(refusal) => Self::Refused(Refusal { from: Some(from), ..refusal }),
+            other => other,
+        }
+    }
+}
+
+/// The record of the rules applied so far.
+#[derive(Debug, Default)]
+pub(crate) struct Checks {
+    pub coverage: Coverage,
+    /// The weakest rule that the success of the current call rests on.
+    pub ground: Option<Rule>,
+    /// The first rule that leaves runtimes a choice about what happens from here on.
+    pub doubt: Option<Rule>,
+    pub hazards: Vec<Hazard>,
+    /// The buffers that a call was refused for running past, by index.
+    pub overrun: Vec<usize>,
+}
+
+impl Checks {
+    /// Refuses the call under `rule` unless `holds`.
+    pub fn require(&mut self, rule: Rule, holds: bool) -> Result<(), Stop> {
+        if holds {
+            self.coverage.kept.insert(rule);
+            return Ok(());
+        }
+        self.coverage.broken.insert(rule);
+        Err(Stop::Refused(Refusal { rule, node: None, from: None }))
+    }
+
+    /// Refuses the call under `rule` unless `span` ends within `buffer`.
+    pub fn require_within(
+        &mut self,
+        rule: Rule,
+        span: &Region,
+        buffer: BufferFacts,
+    ) -> Result<(), Stop> {
+        let within = span.end() <= buffer.size.into();
+        if !within {
+            // A runtime notices only if it knows the allocation, and the span starts inside it.
+            let is_known = matches!(buffer.space, Space::Device | Space::Pinned | Space::Graph);
+            if !is_known || span.offset >= buffer.size {
+                return Err(span.past_the_end(buffer.size).into());
+            }
+            self.overrun.push(buffer.index);
+        }
+        self.require(rule, within)
+    }
+
+    /// Lets the call go on by `rule`. It never fails, and returns a result to read like `require`.
+    pub fn allow(&mut self, rule: Rule) -> Result<(), Stop> {
+        self.reach(rule);
+        if self.ground.is_none_or(|ground| rule.basis() <= ground.basis()) {
+            self.ground = Some(rule);
+        }
+        Ok(())
+    }
+
+    /// Notes that `rule` shaped what happened, though the call did not need it to succeed.
+    pub fn reach(&mut self, rule: Rule) {
+        self.coverage.kept.insert(rule);
+    }
+
+    /// Notes that from here on another behaviour than the reference's is legal under `rule`.
+    pub fn doubt(&mut self, rule: Rule) {
+        self.doubt.get_or_insert(rule);
+    }
+
+    pub fn hazard(&mut self, hazard: Hazard) {
+        if !self.hazards.contains(&hazard) {
+            self.hazards.push(hazard);
+        }
+    }
+}

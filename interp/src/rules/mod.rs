@@ -1,0 +1,159 @@
+//! The rules: a catalogue, and the means by which the interpreter applies them.
+
+mod catalogue;
+mod checks;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use catalogue::Rule;
+pub(crate) use checks::{Checks, Refusal, Stop};
+
+use crate::trace::{Reason, Status};
+
+keywords! {
+    /// Whose documentation a runtime is held to.
+    pub enum Vendor {
+        Nvidia = "nvidia",
+        Amd = "amd",
+    }
+}
+
+keywords! {
+    /// Something in a case that is known to fault an NVIDIA device, or may hang one.
+    #[non_exhaustive]
+    pub enum Hazard {
+        /// A launch with a disabled cooperative kernel.
+        DisabledCooperative = "disabled-cooperative",
+        /// An update that moves an operand of a copy to pageable memory without a change of type.
+        CopyToPageable = "copy-to-pageable",
+        /// An update to a grid that the old cluster size, which may stay in force, does not divide.
+        StaleCluster = "stale-cluster",
+    }
+}
+
+/// Why the reference says what it says, from the weakest ground to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    /// Runtimes may choose. The reference picks one choice.
+    Unspecified,
+    /// Measured on [`OBSERVED_ON`], and promised by nobody.
+    Observed,
+    /// NVIDIA documents it.
+    Cuda,
+    /// NVIDIA and AMD document it.
+    Both,
+}
+
+/// Where the observed rules were measured.
+pub const OBSERVED_ON: &str = "an H100 with driver 580 (CUDA 13.0)";
+
+impl Basis {
+    /// `documented`, `observed` or `unspecified`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Unspecified => "unspecified",
+            Self::Observed => "observed",
+            Self::Cuda | Self::Both => "documented",
+        }
+    }
+
+    /// The vendors that document the rule.
+    pub fn documented_by(self) -> &'static [Vendor] {
+        match self {
+            Self::Unspecified | Self::Observed => &[],
+            Self::Cuda => &[Vendor::Nvidia],
+            Self::Both => &[Vendor::Nvidia, Vendor::Amd],
+        }
+    }
+}
+
+/// What a rule does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It lets a call succeed, or says what then happens.
+    Allows,
+    /// A call that breaks it is refused with this status.
+    Refuses(Status),
+    /// The same, for a call that also has a result field.
+    RefusesWith(Status, Reason),
+    /// A whole-graph update that breaks it is refused with this result. A setter answers
+    /// `invalid-value`, and the setter of a child node `update-failure`.
+    RefusesUpdate(Reason),
+    /// A case that breaks it has no meaning.
+    Undefined,
+}
+
+impl Effect {
+    /// Whether a call can be refused under the rule.
+    pub fn refuses(self) -> bool {
+        !matches!(self, Self::Allows | Self::Undefined)
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Allows => f.write_str("allows"),
+            Self::Refuses(status) => write!(f, "{status}"),
+            Self::RefusesWith(status, reason) => write!(f, "{status} ({reason})"),
+            Self::RefusesUpdate(reason) => write!(f, "{reason}"),
+            Self::Undefined => f.write_str("undefined"),
+        }
+    }
+}
+
+/// A set of rules.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RuleSet([u64; 4]);
+
+impl RuleSet {
+    pub fn insert(&mut self, rule: Rule) {
+        self.0[rule as usize / 64] |= 1 << (rule as usize % 64);
+    }
+
+    pub fn contains(&self, rule: Rule) -> bool {
+        self.0[rule as usize / 64] & 1 << (rule as usize % 64) != 0
+    }
+
+    /// The rules of the set, in the order of the catalogue.
+    pub fn iter(&self) -> impl Iterator<Item = Rule> {
+        <Rule as crate::Keyword>::ALL.iter().copied().filter(|&rule| self.contains(rule))
+    }
+
+    /// Adds the rules of `other`.
+    pub fn extend(&mut self, other: &Self) {
+        for (word, other) in self.0.iter_mut().zip(other.0) {
+            *word |= other;
+        }
+    }
+}
+
+/// The rules and node types that one or more cases reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// Rules that a call kept, or that allowed it.
+    pub kept: RuleSet,
+    /// Rules under which a call was refused.
+    pub broken: RuleSet,
+    node_types: u32,
+}
+
+impl Coverage {
+    /// Whether a node of this type was created.
+    pub fn has_node_type(&self, node_type: crate::op::NodeType) -> bool {
+        self.node_types & 1 << node_type as u32 != 0
+    }
+
+    pub(crate) fn insert_node_type(&mut self, node_type: crate::op::NodeType) {
+        self.node_types |= 1 << node_type as u32;
+    }
+
+    /// Adds what `other` reached.
+    pub fn extend(&mut self, other: &Self) {
+        self.kept.extend(&other.kept);
+        self.broken.extend(&other.broken);
+        self.node_types |= other.node_types;
+    }
+}

@@ -1,0 +1,67 @@
+//! Case files: KDL 2, any number of cases to a file. `docs/case-format.md` describes the format.
+
+mod document;
+mod fields;
+mod line;
+mod parse;
+mod parse_expect;
+mod parse_graph;
+mod parse_op;
+mod parse_step;
+mod print;
+mod print_op;
+
+use std::ops::Range;
+
+pub use document::read_document;
+pub use parse::parse;
+pub use print::{print, print_case};
+
+use crate::case::Case;
+
+/// The version that `format` lines give.
+pub const FORMAT: u32 = 1;
+
+/// Bytes of a file's text.
+pub type Span = Range<usize>;
+
+/// A case, and where its parts are in the text.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Parsed {
+    pub case: Case,
+    /// The `case` line.
+    pub span: Span,
+    /// One for each step.
+    pub steps: Vec<StepSpans>,
+}
+
+/// Where a step is written.
+#[derive(Clone, Debug)]
+pub struct StepSpans {
+    pub step: Span,
+    /// One for each `expect` line.
+    pub expect: Vec<Span>,
+}
+
+/// A text that is no case file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct SyntaxError {
+    pub message: String,
+    pub span: Span,
+    pub help: Option<String>,
+}
+
+impl SyntaxError {
+    /// An error without help.
+    pub fn new(span: Span, message: impl Into<String>) -> Self {
+        Self { message: message.into(), span, help: None }
+    }
+
+    /// Adds what to do about it.
+    pub fn help(self, help: impl Into<Option<String>>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+}

@@ -1,0 +1,264 @@
+//! Printing cases. Reading what is printed gives the same case.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::FORMAT;
+use super::line::Line;
+use super::print_op::{attributes, is_listable};
+use crate::case::{
+    Action, Buffer, CaptureMode, Case, Dependency, Edge, Expect, Initial, InstantiateFlags,
+    MAIN_STREAM, Query, Route, Scope, Space, Step,
+};
+use crate::op::Op;
+use crate::{Name, Path};
+
+/// A whole case file.
+pub fn print<'a>(cases: impl IntoIterator<Item = &'a Case>) -> String {
+    cases
+        .into_iter()
+        .fold(format!("format {FORMAT}\n"), |file, case| file + "\n" + &print_case(case))
+}
+
+/// One `case` block, without the `format` line of its file.
+pub fn print_case(case: &Case) -> String {
+    let route = (case.route != Route::Typed).then_some(case.route);
+    let mut line = Line::new("case").argument(&case.name).optional("route", route);
+    line.block.extend(case.buffers.iter().map(buffer));
+    line.block.extend(case.streams.iter().map(|name| Line::new("stream").argument(name)));
+    line.block.extend(case.events.iter().map(|name| Line::new("event").argument(name)));
+    let semaphores = case.semaphores.iter();
+    line.block.extend(
+        semaphores.map(|s| Line::new("semaphore").argument(&s.name).number("value", s.initial, 0)),
+    );
+    line.block.extend(Printer::new(case).steps(&case.steps));
+    let mut text = String::new();
+    line.write(&mut text, 0);
+    text
+}
+
+fn buffer(buffer: &Buffer) -> Line {
+    let space = (buffer.space != Space::Device).then_some(buffer.space);
+    let line = Line::new("buffer").argument(&buffer.name).raw("size", buffer.size);
+    let line = line.optional("space", space).flag("separate", buffer.separate);
+    match buffer.initial {
+        Initial::Pattern => line,
+        Initial::Fill(byte) => line.raw("fill", byte),
+        Initial::Ramp(word) => line.raw("ramp", word),
+    }
+}
+
+pub(super) struct Printer<'a> {
+    pub buffer_sizes: FxHashMap<&'a Name, u32>,
+    exec_sources: FxHashMap<&'a Name, &'a Name>,
+    bodies: FxHashSet<&'a Name>,
+    /// The bodies that some step fills.
+    filled: FxHashSet<&'a Name>,
+}
+
+/// The bodies that a step creates.
+fn bodies(action: &Action) -> &[Name] {
+    match action {
+        Action::AddNode { op, .. } | Action::Enqueue { op, .. } => match &**op {
+            Op::Conditional(conditional) => &conditional.bodies,
+            _ => &[],
+        },
+        _ => &[],
+    }
+}
+
+impl<'a> Printer<'a> {
+    fn new(case: &'a Case) -> Self {
+        let source = |action: &'a Action| match action {
+            Action::Instantiate { exec, graph, .. } => Some((exec, graph.first()?)),
+            _ => None,
+        };
+        let filled = |action: &'a Action| match action {
+            Action::BeginCapture { graph, .. } => graph.last(),
+            _ => action.block()?.last(),
+        };
+        Self {
+            buffer_sizes: case.buffers.iter().map(|buffer| (&buffer.name, buffer.size)).collect(),
+            exec_sources: case.actions().filter_map(source).collect(),
+            bodies: case.actions().flat_map(bodies).collect(),
+            filled: case.actions().filter_map(filled).collect(),
+        }
+    }
+
+    fn steps(&self, steps: &'a [Step]) -> Vec<Line> {
+        let mut lines: Vec<Line> = Vec::new();
+        let mut open: Option<Path> = None;
+        let mut empty_bodies: Vec<&Name> = Vec::new();
+        for Step { action, expect } in steps {
+            let block = action.block();
+            if block.is_none() || block != open.as_ref() {
+                lines.extend(empty_bodies.drain(..).map(|body| Line::new("graph").argument(body)));
+                lines.extend(block.map(|graph| Line::new("graph").argument(self.path(graph))));
+            }
+            let line = self.action(action).with_block(expect.iter().map(expectation));
+            match (block, lines.last_mut()) {
+                (Some(_), Some(graph)) => graph.block.push(line),
+                _ => lines.push(line),
+            }
+            open = match action {
+                Action::CreateGraph { graph } => Some(Path::root(graph.clone())),
+                _ => block.cloned(),
+            };
+            empty_bodies.extend(bodies(action).iter().filter(|body| !self.filled.contains(body)));
+        }
+        lines
+    }
+
+    /// A path, from the innermost body on it if there is one.
+    pub fn path(&self, path: &[Name]) -> String {
+        let body = path.iter().rposition(|name| self.bodies.contains(name));
+        path[body.filter(|&position| position >= 2).unwrap_or(0)..].join("/")
+    }
+
+    fn action(&self, action: &Action) -> Line {
+        let line = Line::new(action.keyword());
+        let on = |line: Line, stream: &Name| {
+            line.optional("stream", (*stream != MAIN_STREAM).then_some(stream))
+        };
+        match action {
+            Action::CreateGraph { graph: name }
+            | Action::RemoveNode { node: name, .. }
+            | Action::Retain { object: name, .. }
+            | Action::DestroyExec { exec: name }
+            | Action::Release { buffer: name } => line.argument(name),
+            Action::CreateHandle { handle, default, .. } => {
+                default.iter().fold(line.argument(handle), |line, value| line.raw("default", value))
+            }
+            Action::AddNode { node, op, after, flaw, .. } => {
+                self.after(self.op(line.argument(node), op).optional("flaw", *flaw), after)
+            }
+            Action::AddEdges { edges, .. } | Action::RemoveEdges { edges, .. } => {
+                match &edges[..] {
+                    [edge] => self.edge(line, edge),
+                    _ => Line::new(&format!("{}s", action.keyword()))
+                        .with_block(edges.iter().map(|edge| self.edge(Line::new("edge"), edge))),
+                }
+            }
+            Action::SetNode { node, op, call, flaw } => {
+                let parameters = self.op(Line::new(op.keyword()), op).optional("flaw", *flaw);
+                graph_node(line, node).optional("call", *call).with_block([parameters])
+            }
+            Action::SetExecNode { exec, node, op, call, flaw } => {
+                let parameters = self.op(Line::new(op.keyword()), op).optional("flaw", *flaw);
+                self.exec_node(line, exec, node).optional("call", *call).with_block([parameters])
+            }
+            Action::SetAttributes { node, attributes: set } => {
+                attributes(graph_node(line, node), *set)
+            }
+            Action::Clone { graph, from } => line.argument(graph).text("from", self.path(from)),
+            Action::DestroyGraph { graph } => line.argument(self.path(graph)),
+            Action::Instantiate { exec, graph, flags } => {
+                let line = line.argument(exec).text("graph", self.path(graph));
+                let named = InstantiateFlags::NAMED.into_iter();
+                named.fold(line, |line, (key, flag)| line.flag(key, flags.has(flag)))
+            }
+            Action::Update { exec, graph, legacy } => {
+                let graph = graph.as_ref().map(|graph| self.path(graph));
+                nullable(line.argument(exec), "graph", graph.as_deref()).flag("legacy", *legacy)
+            }
+            Action::SetEnabled { exec, node, .. } => self.exec_node(line, exec, node),
+            Action::Upload { exec: name, stream }
+            | Action::Launch { exec: name, stream }
+            | Action::Record { event: name, stream }
+            | Action::Wait { event: name, stream } => on(line.argument(name), stream),
+            Action::Enqueue { stream, node, op } => on(self.op(line.argument(node), op), stream),
+            Action::BeginCapture { stream, graph, mode, .. } => {
+                let mode = (*mode != CaptureMode::Global).then_some(mode);
+                on(line.argument(self.path(graph)), stream).optional("mode", mode)
+            }
+            Action::EndCapture { stream } => on(line, stream),
+            Action::Write { buffer, offset, bytes } => {
+                line.argument(buffer).number("offset", *offset, 0).text("bytes", hex(bytes))
+            }
+            Action::Signal { semaphore, value } => line.argument(semaphore).raw("value", value),
+            Action::Pause { microseconds } => line.raw("delay-us", microseconds),
+            Action::Allocate | Action::Sync(Scope::All) => line,
+            Action::Sync(Scope::Stream(stream)) => line.text("stream", stream),
+            Action::Sync(Scope::Event(event)) => line.text("event", event),
+            Action::Query(query) => self.query(line, query),
+        }
+    }
+
+    fn query(&self, line: Line, query: &Query) -> Line {
+        match query {
+            Query::Topology { graph } => line.argument("topology").argument(self.path(graph)),
+            Query::Parameters { node } => graph_node(line.argument("parameters"), node),
+            Query::Enabled { exec, node } => self.exec_node(line.argument("enabled"), exec, node),
+            Query::Capture { stream } => line.argument("capture").argument(stream),
+            Query::Stream { stream } => line.argument("stream").argument(stream),
+            Query::Event { event } => line.argument("event").argument(event),
+            Query::Semaphore { semaphore } => line.argument("semaphore").argument(semaphore),
+            Query::Released { object, wait_ms } => {
+                line.argument("released").argument(object).number("wait-ms", *wait_ms, 0)
+            }
+        }
+    }
+
+    fn exec_node(&self, line: Line, exec: &Name, node: &Path) -> Line {
+        let other = node.first().filter(|graph| self.exec_sources.get(exec) != Some(graph));
+        line.argument(exec).optional("graph", other).text("node", node.relative())
+    }
+
+    fn after(&self, line: Line, after: &[Dependency]) -> Line {
+        let is_plain =
+            |d: &Dependency| d.foreign.is_none() && d.data.is_plain() && is_listable(&d.node);
+        if after.iter().all(is_plain) {
+            let names: Vec<&str> =
+                after.iter().map(|dependency| dependency.node.as_str()).collect();
+            return line.optional("after", (!names.is_empty()).then(|| names.join(" ")));
+        }
+        line.with_block(
+            after.iter().map(|d| self.edge_data(Line::new("after").argument(&d.node), d)),
+        )
+    }
+
+    fn edge(&self, line: Line, edge: &Edge) -> Line {
+        self.edge_data(line.argument(&edge.from.node).argument(&edge.to), &edge.from)
+    }
+
+    fn edge_data(&self, line: Line, Dependency { foreign, data, .. }: &Dependency) -> Line {
+        line.optional("graph", foreign.as_ref().map(|graph| self.path(graph)))
+            .number("from-port", data.from_port, 0)
+            .number("to-port", data.to_port, 0)
+            .number("type", data.kind, 0)
+            .number("reserved", data.reserved, 0)
+    }
+}
+
+fn graph_node(line: Line, node: &Path) -> Line {
+    line.argument(node.first().map_or("", Name::as_str)).text("node", node.relative())
+}
+
+fn nullable(line: Line, key: &str, text: Option<&str>) -> Line {
+    match text {
+        Some(text) => line.text(key, text),
+        None => line.raw(key, "#null"),
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ")
+}
+
+fn expectation(expect: &Expect) -> Line {
+    let line = Line::new("expect");
+    match expect {
+        Expect::Memory(memory) => line
+            .text("buffer", &memory.buffer)
+            .number("offset", memory.offset, 0)
+            .text("bytes", hex(&memory.bytes)),
+        Expect::Calls(nodes) => line.text("calls", nodes.join(" ")),
+        Expect::Call(call) => {
+            let mut line =
+                call.outcome.iter().fold(line, Line::argument).optional("rule", call.rule);
+            for (key, node) in [("node", &call.node), ("from", &call.from)] {
+                line = node.iter().fold(line, |line, node| nullable(line, key, node.as_deref()));
+            }
+            line.optional("value", call.value.as_ref())
+        }
+    }
+}
