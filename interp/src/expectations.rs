@@ -3,7 +3,7 @@
 use crate::Keyword;
 use crate::case::{Case, Expect, ExpectCall, ExpectMemory};
 use crate::prediction::{Outcome, Prediction, Sight};
-use crate::trace::{Blame, Detail, Reason, Status};
+use crate::trace::{Blame, Callback, Detail, Reason, Status};
 
 /// The outcome of a step that is not made because a handle that it needs was never made.
 pub const SKIPPED: &str = "skipped";
@@ -109,9 +109,17 @@ fn check_memory(expect: &ExpectMemory, sight: &Sight) -> Result<(), String> {
     Ok(())
 }
 
+/// Names alone do not tell a changed host node from the old one, so all may carry a salt: `note:2`.
 fn check_calls(nodes: &[crate::Name], sight: &Sight) -> Result<(), String> {
+    let has_salt = |node: &crate::Name| {
+        node.rsplit_once(':').is_some_and(|(_, salt)| salt.parse::<u32>().is_ok())
+    };
+    let with_salts = nodes.iter().all(has_salt);
+    let spell = |Callback { node, salt }: &Callback| {
+        if with_salts { format!("{node}:{salt}") } else { node.to_string() }
+    };
     let certain = sight.callbacks.iter().filter(|call| call.certain);
-    let mut predicted: Vec<&str> = certain.map(|call| call.callback.node.as_str()).collect();
+    let mut predicted: Vec<String> = certain.map(|call| spell(&call.callback)).collect();
     let mut expected: Vec<&str> = nodes.iter().map(|node| node.as_str()).collect();
     predicted.sort_unstable();
     expected.sort_unstable();

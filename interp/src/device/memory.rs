@@ -76,7 +76,9 @@ impl Memory {
         let cell = |buffer: &Buffer| {
             let exists = buffer.space != Space::Graph;
             let mut cell = Cell::new(buffer.name.clone(), Kind::Buffer, buffer.size, exists);
-            buffer.initialise(&mut cell.bytes);
+            if exists {
+                buffer.initialise(&mut cell.bytes);
+            }
             cell.mapped = exists;
             cell
         };

@@ -122,7 +122,9 @@ impl Reader<'_> {
             "query" => Action::Query(self.query(line)?),
             word if NODE_WORDS.contains(&word) => self.enqueue(line, children)?,
             _ => {
-                return Err(line.unknown_word("in a case", CASE_WORDS.into_iter().chain(NODE_WORDS)));
+                return Err(
+                    line.unknown_word("in a case", CASE_WORDS.into_iter().chain(NODE_WORDS))
+                );
             }
         })
     }
