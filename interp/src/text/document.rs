@@ -1,102 +1,142 @@
-//! From text to a KDL tree, with the limits and the help that the KDL parser lacks.
+//! From text to a KDL tree.
+//!
+//! The parser of the `kdl` crate overflows the stack on a long file that is no KDL, and takes
+//! exponential time on some nested blocks. This one stops at the first mistake.
 
-use kdl::{KdlDocument, KdlError};
+use kdl::{KdlDocument, KdlEntry, KdlIdentifier, KdlNode, KdlValue};
 
-use super::SyntaxError;
+use super::fields::Result;
+use super::token::{Kind, Token, Tokens};
+use super::{Span, SyntaxError};
 use crate::limits;
 
-/// Parses KDL within the limits on size and nesting.
-pub fn read_document(text: &str) -> Result<KdlDocument, SyntaxError> {
+/// Parses KDL within the limits on size and nesting. Type annotations are refused.
+pub fn read_document(text: &str) -> Result<KdlDocument> {
     if text.len() > limits::FILE_BYTES {
         let message = format!("the file is past the limit of {} bytes", limits::FILE_BYTES);
         return Err(SyntaxError::new(0..0, message));
     }
-    check_nesting(text)?;
-    KdlDocument::parse_v2(text).map_err(|error| explain(text, &error))
+    let mut tokens = Tokens::new(text)?;
+    let mut parser = Parser { ahead: tokens.next()?, tokens };
+    let document = parser.nodes(0)?;
+    match parser.ahead.kind {
+        Kind::End => Ok(document),
+        _ => Err(SyntaxError::new(parser.ahead.span, "this `}` closes nothing")),
+    }
 }
 
-/// The parser recurses on blocks and on comments, so their depth is checked before it runs.
-fn check_nesting(text: &str) -> Result<(), SyntaxError> {
-    let bytes = text.as_bytes();
-    let (mut open, mut comments, mut at) = (Vec::new(), 0, 0);
-    while let Some(rest) = bytes.get(at..).filter(|rest| !rest.is_empty()) {
-        let start = at;
-        at += match rest {
-            [b'/', b'*', ..] => {
-                comments += 1;
-                2
+struct Parser<'a> {
+    tokens: Tokens<'a>,
+    ahead: Token,
+}
+
+impl Parser<'_> {
+    fn take(&mut self) -> Result<Token> {
+        Ok(std::mem::replace(&mut self.ahead, self.tokens.next()?))
+    }
+
+    /// Takes a `/-`, if one comes next, and the line breaks after it.
+    fn take_slashdash(&mut self) -> Result<bool> {
+        let is_there = self.ahead.kind == Kind::Slashdash;
+        if is_there {
+            self.take()?;
+            self.skip_terminators()?;
+        }
+        Ok(is_there)
+    }
+
+    fn skip_terminators(&mut self) -> Result<()> {
+        while self.ahead.kind == Kind::Terminator {
+            self.take()?;
+        }
+        Ok(())
+    }
+
+    /// The nodes up to the next `}` or the end of the text.
+    fn nodes(&mut self, depth: usize) -> Result<KdlDocument> {
+        let mut document = KdlDocument::new();
+        loop {
+            self.skip_terminators()?;
+            if matches!(self.ahead.kind, Kind::Close | Kind::End) {
+                return Ok(document);
             }
-            [b'*', b'/', ..] if comments > 0 => {
-                comments -= 1;
-                2
+            let is_comment = self.take_slashdash()?;
+            let node = self.node(depth)?;
+            document.nodes_mut().extend((!is_comment).then_some(node));
+        }
+    }
+
+    fn node(&mut self, depth: usize) -> Result<KdlNode> {
+        let (value, mut span) = self.value()?;
+        let mut node = KdlNode::new(self.identifier(value, span.clone())?);
+        while !matches!(self.ahead.kind, Kind::Terminator | Kind::Close | Kind::End) {
+            let is_comment = self.take_slashdash()?;
+            let has_room = is_comment || node.children().is_none();
+            if has_room && self.ahead.kind == Kind::Open {
+                let block = self.block(depth + 1)?;
+                if !is_comment {
+                    node.set_children(block);
+                }
+            } else if has_room && (is_comment || self.ahead.is_spaced) {
+                let entry = self.entry()?;
+                span.end = entry.span().offset() + entry.span().len();
+                node.entries_mut().extend((!is_comment).then_some(entry));
+            } else {
+                let error = self.tokens.invalid(self.ahead.span.start);
+                let help = "a block ends its line: go on in a new one, or after `;`".to_owned();
+                return Err(if has_room { error } else { error.help(help) });
             }
-            _ if comments > 0 => 1,
-            [b'/', b'/', ..] => rest.iter().take_while(|&&b| b != b'\n' && b != b'\r').count(),
-            [b'"' | b'#', ..] => string_length(rest)
-                .ok_or_else(|| SyntaxError::new(start..start + 1, "this string is never closed"))?,
-            [b'{', ..] => {
-                open.push(start);
-                1
-            }
-            [b'}', ..] => open
-                .pop()
-                .map(|_| 1)
-                .ok_or_else(|| SyntaxError::new(start..start + 1, "this `}` closes nothing"))?,
-            _ => 1,
-        };
-        if open.len() + comments > limits::BRACE_DEPTH {
-            let message = format!("blocks or comments are more than {} deep", limits::BRACE_DEPTH);
+        }
+        node.set_span(span);
+        Ok(node)
+    }
+
+    fn block(&mut self, depth: usize) -> Result<KdlDocument> {
+        let brace = self.take()?.span;
+        if depth > limits::BRACE_DEPTH {
+            let message = format!("blocks are more than {} deep", limits::BRACE_DEPTH);
             let help = "graphs refer to each other by name, so files stay flat".to_owned();
-            return Err(SyntaxError::new(start..start + 1, message).help(help));
+            return Err(SyntaxError::new(brace, message).help(help));
+        }
+        let block = self.nodes(depth)?;
+        match self.take()?.kind {
+            Kind::Close => Ok(block),
+            _ => Err(SyntaxError::new(brace, "this `{` is never closed")),
         }
     }
-    match open.pop() {
-        Some(brace) => Err(SyntaxError::new(brace..brace + 1, "this `{` is never closed")),
-        None => Ok(()),
-    }
-}
 
-/// The length of the quoted or raw string at the start of `rest`, or of the `#` signs of a keyword.
-fn string_length(rest: &[u8]) -> Option<usize> {
-    let hashes = rest.iter().take_while(|&&byte| byte == b'#').count();
-    let quotes = match &rest[hashes..] {
-        [b'"', b'"', b'"', ..] => 3,
-        [b'"', ..] => 1,
-        _ => return Some(hashes),
-    };
-    let closing = [&b"\"\"\""[..quotes], &rest[..hashes]].concat();
-    let mut at = hashes + quotes;
-    while !rest.get(at..)?.starts_with(&closing) {
-        match rest.get(at)? {
-            b'\\' if hashes == 0 => at += 2,
-            b'\n' if quotes == 1 => return None,
-            _ => at += 1,
+    /// An argument or a property.
+    fn entry(&mut self) -> Result<KdlEntry> {
+        let (first, mut span) = self.value()?;
+        let mut entry = if self.ahead.kind == Kind::Equals {
+            let key = self.identifier(first, span.clone())?;
+            let equals = self.take()?.span;
+            if !matches!(self.ahead.kind, Kind::Value(_)) {
+                return Err(self.tokens.invalid(equals.start));
+            }
+            let (value, value_span) = self.value()?;
+            span.end = value_span.end;
+            KdlEntry::new_prop(key, value)
+        } else {
+            KdlEntry::new(first)
+        };
+        entry.set_span(span);
+        Ok(entry)
+    }
+
+    fn value(&mut self) -> Result<(KdlValue, Span)> {
+        match self.take()? {
+            Token { kind: Kind::Value(value), span, .. } => Ok((value, span)),
+            other => Err(self.tokens.invalid(other.span.start)),
         }
     }
-    Some(at + closing.len())
-}
 
-fn explain(text: &str, error: &KdlError) -> SyntaxError {
-    let first = error.diagnostics.first();
-    let (start, length) = first.map_or((0, 0), |d| (d.span.offset(), d.span.len()));
-    let end = text.floor_char_boundary(start + length);
-    let start = text.floor_char_boundary(start);
-    // A span over several lines begins at an enclosing block. Only its end is near the fault.
-    let near = if text[start..end].contains('\n') { text[..end].trim_end().len() } else { start };
-    let is_blank = |c: char| c.is_whitespace() || matches!(c, ';' | '{' | '}');
-    let before = text[..near].trim_end_matches(|c| !is_blank(c)).len();
-    let after = text.len() - text[near..].trim_start_matches(|c| !is_blank(c)).len();
-    let word = &text[before..after];
-
-    let value = word.split_once('=').map_or(word, |(_, value)| value);
-    let help = match value.to_lowercase().trim_start_matches('#') {
-        keyword @ ("true" | "false" | "null") => format!("write `#{keyword}`"),
-        "" if word.ends_with('=') => "give a value right after `=`".to_owned(),
-        _ if value.starts_with(|c: char| c.is_ascii_digit()) => {
-            "a number has no unit: write 4096 or 0x1000 for 4 KiB, and quote a list".to_owned()
-        }
-        _ => "put a value in double quotes if it holds spaces, slashes or brackets".to_owned(),
-    };
-    let shown: String = word.chars().take(40).flat_map(char::escape_debug).collect();
-    SyntaxError::new(before..after, format!("`{shown}` is not valid KDL here")).help(help)
+    fn identifier(&self, value: KdlValue, span: Span) -> Result<KdlIdentifier> {
+        let KdlValue::String(name) = value else {
+            return Err(self.tokens.invalid(span.start).help("a name must come here".to_owned()));
+        };
+        let mut identifier = KdlIdentifier::from(name);
+        identifier.set_span(span);
+        Ok(identifier)
+    }
 }

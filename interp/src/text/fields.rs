@@ -164,10 +164,6 @@ impl<'a> Fields<'a> {
 
     /// Fails if anything on the line was not read.
     pub fn finish(&self) -> Result<()> {
-        if self.node.ty().is_some() || self.node.entries().iter().any(|entry| entry.ty().is_some())
-        {
-            return Err(self.error("type annotations in round brackets have no meaning here"));
-        }
         if let Some(extra) = self.arguments().nth(self.arguments_read) {
             let message = format!("`{}` does not take `{}`", self.word(), extra.value());
             let help = "write properties as `key=value`, and put a list in double quotes";

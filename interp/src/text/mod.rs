@@ -10,6 +10,7 @@ mod parse_op;
 mod parse_step;
 mod print;
 mod print_op;
+mod token;
 
 use std::ops::Range;
 
