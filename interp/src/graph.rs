@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::case::EdgeData;
-use crate::op::Op;
+use crate::op::{Dim3, Op};
 use crate::{Name, Path};
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,8 @@ pub(crate) struct Node {
     pub inner: Vec<Inner>,
     /// Only nodes of executable graphs are ever disabled.
     pub enabled: bool,
+    /// For each side, a common multiple of the cluster sizes that updates have replaced.
+    former_clusters: [u16; 3],
     successors: u32,
     sink_since: u32,
     removed: bool,
@@ -65,6 +67,28 @@ pub(crate) struct Inner {
 impl Node {
     pub fn op(&self) -> &Op {
         &self.parameters.op
+    }
+
+    /// Gives a node of an executable graph the parameters of its partner in an update.
+    pub fn adopt(&mut self, parameters: &Given) {
+        self.former_clusters = self.cluster_multiples();
+        self.parameters = parameters.clone();
+    }
+
+    /// Whether every cluster size that this node has had divides `grid`.
+    pub fn clusters_divide(&self, grid: Dim3) -> bool {
+        let mut sides = grid.0.into_iter().zip(self.cluster_multiples());
+        sides.all(|(side, multiple)| side.is_multiple_of(multiple.into()))
+    }
+
+    fn cluster_multiples(&self) -> [u16; 3] {
+        let Op::Kernel(kernel) = self.op() else { return self.former_clusters };
+        let Some(Dim3(cluster)) = kernel.attributes.cluster else { return self.former_clusters };
+        // A side is at most 8, so the least common multiple is at most 840.
+        std::array::from_fn(|axis| {
+            let mut multiples = (1..=8).map(|factor| factor * self.former_clusters[axis]);
+            multiples.find(|&n| u32::from(n).is_multiple_of(cluster[axis])).unwrap_or(840)
+        })
     }
 
     /// The path of `inner`, for this node in the graph at `graph`.
@@ -144,6 +168,7 @@ impl Graph {
             dependencies: SmallVec::new(),
             inner,
             enabled: true,
+            former_clusters: [1; 3],
             successors: 0,
             sink_since: self.clock,
             removed: false,

@@ -41,3 +41,6 @@ pub const OBSERVED_BYTES: u64 = 640 << 20;
 
 /// The buffers in the `symbol` space.
 pub const SYMBOLS: usize = 32;
+
+/// The ranges of bytes in all buffers that were last written or read by different operations.
+pub const RANGES: usize = 2_000_000;

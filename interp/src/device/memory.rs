@@ -54,6 +54,8 @@ pub(super) struct Memory {
     /// By executable graph and number.
     handles: FxHashMap<(usize, u32), usize>,
     semaphores: FxHashMap<Name, usize>,
+    /// The segments that accesses have added to all shadows, which take far more room than bytes.
+    splits: usize,
 }
 
 impl Cell {
@@ -87,6 +89,7 @@ impl Memory {
             buffers: buffers.iter().map(|buffer| buffer.name.clone()).zip(0..).collect(),
             handles: FxHashMap::default(),
             semaphores: FxHashMap::default(),
+            splits: 0,
         }
     }
 
@@ -277,6 +280,7 @@ impl<'a> Running<'a> {
     ) -> Result<Option<Range<u32>>, Undefined> {
         let Device { memory, order, cost, .. } = &mut *self.device;
         let shadow = &mut memory.cells[cell].shadow;
+        let segments = shadow.len();
         let (mut race, mut uninitialised) = (None, None);
         for (&start, segment) in shadow.within(range.clone()) {
             let readers = if usage == Use::Read { &[][..] } else { &segment.readers };
@@ -301,6 +305,10 @@ impl<'a> Running<'a> {
         }
         if usage != Use::Read {
             shadow.overwrite(range, self.task, matches!(usage, Use::Write | Use::Modify));
+        }
+        memory.splits = memory.splits + shadow.len() - segments;
+        if memory.splits > limits::RANGES {
+            return Err(Undefined::too_large("separate ranges of bytes", limits::RANGES));
         }
         Ok(uninitialised)
     }

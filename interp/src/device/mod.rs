@@ -88,6 +88,8 @@ pub(crate) struct Device {
     ready: VecDeque<TaskId>,
     /// Waits whose condition was not met when they were last tried.
     blocked: Vec<TaskId>,
+    /// Whether a task has finished since they were.
+    may_unblock: bool,
     /// The values that each semaphore has had, each with the task that signalled it.
     semaphores: FxHashMap<Name, Vec<(u64, Option<TaskId>)>>,
     /// The number of each conditional handle within its top-level graph.
@@ -111,6 +113,7 @@ impl Device {
             uncommitted: 0,
             ready: VecDeque::new(),
             blocked: Vec::new(),
+            may_unblock: false,
             semaphores: semaphores.collect(),
             handle_numbers: FxHashMap::default(),
             callbacks: Vec::new(),
@@ -223,6 +226,10 @@ impl Device {
     }
 
     fn run_next(&mut self) -> Result<bool, Undefined> {
+        // Trying the waits again after every task would take quadratic time.
+        if self.ready.is_empty() && std::mem::take(&mut self.may_unblock) {
+            self.ready.extend(self.blocked.drain(..));
+        }
         let Some(task) = self.pick() else { return Ok(false) };
         self.order.start(task);
         if self.run(task)? {
@@ -230,8 +237,9 @@ impl Device {
             for successor in std::mem::take(&mut self.tasks[task as usize].successors) {
                 self.release(successor);
             }
-            self.ready.extend(self.blocked.drain(..));
+            self.may_unblock = true;
         } else {
+            self.charge(1)?;
             self.blocked.push(task);
         }
         Ok(true)

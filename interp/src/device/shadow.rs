@@ -44,6 +44,10 @@ impl Shadow {
         }
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn at(&self, offset: u32) -> Option<&Segment> {
         self.0.range(..=offset).next_back().map(|(_, segment)| segment)
     }

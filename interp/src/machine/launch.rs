@@ -15,6 +15,8 @@ impl Machine {
         let (previous, pairing) = (exec.last_launch, exec.pairing);
         self.refuse_if_capturing(Rule::CaptureNoLaunch, stream)?;
         self.checks.allow(Rule::LaunchOrder)?;
+        // Bodies that do not run are walked too.
+        self.measure(&graph, 0)?;
         self.launch_allocations(&graph, flags)?;
         self.note_contents(&graph, pairing);
 

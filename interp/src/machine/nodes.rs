@@ -28,11 +28,11 @@ impl Machine {
 
     pub(super) fn clone_graph(&mut self, name: &Name, from: &Path) -> Result<(), Stop> {
         let original = self.objects.snapshot(from)?;
+        self.measure(&original, 0)?;
         let is_body = self.objects.owner(from)? == Owner::Conditional;
         let plain = !is_body && !is_conditional(&original) && !original.any(is_memory_node);
         self.checks.require(Rule::GraphCloneContents, plain)?;
         self.checks.allow(Rule::GraphClone)?;
-        self.measure(&original, 0)?;
         self.create_graph(name, original)
     }
 

@@ -71,7 +71,10 @@ impl Machine {
         }
         crate::op::check_delay(wait_ms.saturating_mul(1000))?;
         let execs = self.objects.execs.values().map(|exec| &exec.graph);
-        if self.objects.graphs.values().chain(execs).any(|graph| graph.holds(object)) {
+        let holders: Vec<_> = self.objects.graphs.values().chain(execs).cloned().collect();
+        self.objects.device.charge(holders.len() / 16)?;
+        holders.iter().try_for_each(|graph| self.measure(graph, 0))?;
+        if holders.iter().any(|graph| graph.holds(object)) {
             self.objects.device.charge_delay(wait_ms * 1000)?;
             self.checks.allow(Rule::GraphUserObject)?;
             return Ok(false);

@@ -38,7 +38,7 @@ impl Updater<'_> {
             self.checks.require(Rule::SetChildTopology, same_type && old_edges == new_edges)?;
             self.check_parameters(was, now.op(), place)?;
             let node = updated.node_mut(index);
-            node.parameters = now.parameters.clone();
+            node.adopt(&now.parameters);
             for (inner, source) in node.inner.iter_mut().zip(&now.inner) {
                 inner.graph = Arc::new(self.child(&inner.graph, &source.graph, place)?);
             }

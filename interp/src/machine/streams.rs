@@ -49,6 +49,9 @@ impl Machine {
             let footprint = op.footprint();
             let mut regions = footprint.reads.iter().chain(&footprint.writes);
             regions.try_for_each(|region| self.objects.buffer(&region.buffer).map(drop))?;
+            if self.capture_status(stream)? == "invalidated" {
+                return Err(outside_model("empty work in an invalidated capture was not measured"));
+            }
             return self.checks.allow(Rule::CaptureEmptyWork);
         }
         let result = match capturing {

@@ -7,8 +7,8 @@ use super::nodes::is_memory_node;
 use super::{Machine, Objects, Pairing, outside_model};
 use crate::case::InstantiateFlags;
 use crate::graph::{Graph, Node};
-use crate::op::Placement;
-use crate::rules::{Checks, Effect, Rule, Stop};
+use crate::op::{Op, Placement};
+use crate::rules::{Checks, Effect, Hazard, Rule, Stop};
 use crate::{Name, Path};
 
 /// One attempt to give an executable graph the parameters of another graph.
@@ -47,7 +47,7 @@ impl Updater<'_> {
             let (was, now) = (old.node(x), new.node(y));
             self.check_pair(was, now, place).map_err(|stop| stop.at(blame(y)))?;
             let node = updated.node_mut(x);
-            node.parameters = now.parameters.clone();
+            node.adopt(&now.parameters);
             for (inner, source) in node.inner.iter_mut().zip(&now.inner) {
                 let place = Placement { in_body: place.in_body || inner.body.is_some(), ..place };
                 let path = now.inner_path(path, source);
@@ -74,14 +74,13 @@ impl Updater<'_> {
     }
 
     /// The update rules of the node's type.
-    pub fn check_parameters(
-        &mut self,
-        old: &Node,
-        new: &crate::op::Op,
-        place: Placement,
-    ) -> Result<(), Stop> {
+    pub fn check_parameters(&mut self, old: &Node, new: &Op, place: Placement) -> Result<(), Stop> {
         if !old.enabled {
             self.checks.reach(Rule::EnableSurvives);
+        }
+        // A driver may keep any earlier cluster size in force, not just the last.
+        if matches!(new, Op::Kernel(kernel) if !old.clusters_divide(kernel.grid)) {
+            self.checks.hazard(Hazard::StaleCluster);
         }
         match new.check_update(old.op(), place, self.objects, self.checks) {
             // The bodies of conditional nodes of different shapes cannot be paired.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Access, Placement, Region, World, check_delay, check_opaque_operand};
 use crate::kernels::{self, OddArguments};
-use crate::rules::{Checks, Hazard, Rule, Stop};
+use crate::rules::{Checks, Rule, Stop};
 use crate::{Name, Undefined, limits};
 
 keywords! {
@@ -240,9 +240,6 @@ impl Kernel {
         }
         if was.cluster != now.cluster {
             checks.allow(Rule::UpdateKernelCluster)?;
-            if was.cluster.is_some_and(|cluster| !cluster.divides(self.grid)) {
-                checks.hazard(Hazard::StaleCluster);
-            }
         }
         if self != old {
             checks.allow(Rule::UpdateKernelParameters)?;

@@ -28,7 +28,7 @@ keywords! {
         DisabledCooperative = "disabled-cooperative",
         /// An update that moves an operand of a copy to pageable memory without a change of type.
         CopyToPageable = "copy-to-pageable",
-        /// An update to a grid that the old cluster size, which may stay in force, does not divide.
+        /// A new grid that an earlier cluster size, which may stay in force, does not divide.
         StaleCluster = "stale-cluster",
     }
 }
