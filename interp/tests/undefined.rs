@@ -1,0 +1,234 @@
+//! Cases without a meaning, other than races, each beside a defined twin.
+
+mod common;
+
+use common::{defined, twins, undefined};
+use graphcts_interp::Keyword;
+use graphcts_interp::rules::{Effect, Rule};
+
+const RUN: &str = "instantiate x graph=g; launch x";
+const SCRATCH: &str = "buffer t size=8 space=graph; buffer out size=8";
+
+#[test]
+fn every_undefined_rule_is_tested() {
+    let tests = [include_str!("undefined.rs"), include_str!("races.rs"), include_str!("limits.rs")];
+    for rule in Rule::ALL.iter().filter(|rule| rule.effect() == Effect::Undefined) {
+        assert!(tests.iter().any(|test| test.contains(&format!("{rule:?},"))), "{rule}");
+    }
+}
+
+#[test]
+fn a_copy_must_not_overlap_itself() {
+    let lines =
+        format!("buffer a size=16; graph g {{ memcpy c src=a dst=a dst-offset=@ size=8 }}; {RUN}");
+    twins(Rule::MemcpyOverlap, &lines, "7", "8");
+}
+
+#[test]
+fn an_allocation_is_written_before_it_is_read() {
+    let lines = format!(
+        "{SCRATCH}
+        graph g {{
+            alloc a buffer=t
+            memset fill dst=t size=@ value=1 after=a
+            memcpy fetch src=t dst=out after=fill
+        }}
+        {RUN}"
+    );
+    let fault = twins(Rule::MemoryUninitialised, &lines, "7", "8");
+    assert_eq!(fault.message, "`fetch` reads bytes 7..8 of `t` before any write");
+}
+
+#[test]
+fn a_new_allocation_does_not_keep_the_bytes_of_the_last() {
+    let lines = format!(
+        "{SCRATCH}
+        graph g {{
+            alloc a buffer=t
+            memset fill dst=t value=1 after=a
+            memcpy fetch src=t dst=out after=fill
+        }}
+        instantiate x graph=g auto-free=#true; launch x; @ x node=fill; launch x"
+    );
+    twins(Rule::MemoryUninitialised, &lines, "disable", "enable");
+}
+
+#[test]
+fn a_handle_is_set_before_it_is_read() {
+    let lines =
+        format!("graph g {{ handle h @; if i handle=h then=body }}; graph body {{}}; {RUN}");
+    twins(Rule::MemoryUninitialised, &lines, "", "default=0");
+}
+
+#[test]
+fn an_allocation_is_used_between_its_alloc_and_its_free() {
+    let lines = format!(
+        "{SCRATCH}
+        graph g {{ alloc a buffer=t; memset fill dst=t value=1; free f buffer=t; @ }}
+        {RUN}"
+    );
+    let right = "add-edge a fill; add-edge fill f";
+    twins(Rule::MemoryLifetime, &lines, "add-edge a f; add-edge f fill", right);
+    twins(Rule::MemoryLifetime, &lines, "add-edge fill a; add-edge a f", right);
+    twins(Rule::RaceWriteWrite, &lines, "add-edge a fill; add-edge a f", right);
+}
+
+#[test]
+fn the_host_frees_only_what_is_idle_and_no_longer_used() {
+    let lines = format!(
+        "{SCRATCH}
+        graph g {{ alloc a buffer=t }}
+        graph user {{ memset fill dst=t value=1 }}
+        instantiate u graph=user; {RUN}; @"
+    );
+    twins(Rule::MemoryLifetime, &lines, "sync; release t; launch u", "launch u; sync; release t");
+    twins(Rule::RaceWriteWrite, &lines, "release t", "sync; release t");
+}
+
+#[test]
+fn a_stream_frees_an_allocation_once() {
+    let lines = format!("{SCRATCH}; alloc a buffer=t; free f buffer=t; @");
+    twins(Rule::MemoryLifetime, &lines, "free again buffer=t", "");
+}
+
+#[test]
+fn a_copy_on_a_stream_has_a_device_operand_and_no_pageable_one() {
+    let lines = "buffer a size=8 space=pinned; buffer b size=8 space=@; memcpy c src=a dst=b";
+    twins(Rule::StreamHostCopy, lines, "pinned", "device");
+    let lines = "buffer a size=8; buffer b size=8 space=@; memcpy c src=a dst=b";
+    twins(Rule::StreamHostCopy, lines, "pageable", "pinned");
+}
+
+#[test]
+fn each_signal_raises_its_semaphore() {
+    twins(Rule::SemaphoreIncreases, "semaphore s value=5; signal s value=@", "5", "6");
+    let lines = format!(
+        "semaphore s; graph g {{ semaphore-signal n {{ semaphore s value=1 }} }}; {RUN}; @"
+    );
+    twins(Rule::SemaphoreIncreases, &lines, "launch x", "");
+}
+
+#[test]
+fn a_blocked_wait_is_released_before_the_next_call() {
+    let lines =
+        format!("semaphore s; graph g {{ semaphore-wait n {{ semaphore s value=2 }} }}; {RUN}; @");
+    for wrong in ["", "signal s value=1", "upload x; signal s value=2"] {
+        twins(Rule::WaitReleased, &lines, wrong, "signal s value=2; upload x");
+    }
+}
+
+#[test]
+fn a_memory_wait_is_released_by_its_own_comparison() {
+    for (until, start, wrong, right) in [
+        ("at-least", 0, "0x80000006", "7"),
+        ("equal", 0, "7", "6"),
+        ("and", 0, "9", "2"),
+        ("nor", 0xff, "0xfffffff9", "0xfffffffe"),
+    ] {
+        let lines = format!(
+            "buffer gate size=4 space=pinned fill={start}
+            graph g {{ batch n {{ wait gate value=6 until={until} }} }}
+            {RUN}; write gate words=@"
+        );
+        twins(Rule::WaitReleased, &lines, wrong, right);
+    }
+}
+
+#[test]
+fn only_host_memory_can_be_written_without_the_runtime() {
+    let lines = format!(
+        "buffer gate size=4 space=@ fill=0
+        graph g {{ batch n {{ wait gate value=1 }} }}
+        {RUN}; write gate words=1"
+    );
+    twins(Rule::WaitReleased, &lines, "device", "pinned");
+}
+
+#[test]
+fn a_wait_that_the_device_releases_needs_an_edge_too() {
+    let semaphore = format!(
+        "semaphore s
+        graph g {{
+            semaphore-wait hold {{ semaphore s value=1 }}
+            semaphore-signal raise {{ semaphore s value=1 }}
+            @
+        }}
+        {RUN}"
+    );
+    twins(Rule::WaitReleased, &semaphore, "", "add-edge raise hold");
+    let word = format!(
+        "buffer gate size=4 fill=0
+        graph g {{ batch hold {{ wait gate value=1 }}; batch raise {{ write gate value=1 }}; @ }}
+        {RUN}"
+    );
+    twins(Rule::RaceWriteRead, &word, "", "add-edge raise hold");
+}
+
+#[test]
+fn names_must_stand_for_something() {
+    let lines = "stream side; graph work { empty first }; instantiate exec graph=work; @";
+    for (wrong, right, meant) in [
+        ("launch exce", "launch exec", "exec"),
+        ("launch exec stream=sdie", "launch exec stream=side", "side"),
+        ("update exec graph=wrok", "update exec graph=work", "work"),
+        ("graph work { empty n after=frist }", "graph work { empty n after=first }", "first"),
+    ] {
+        let fault = twins(Rule::CaseWellFormed, lines, wrong, right);
+        assert_eq!(fault.help, Some(format!("did you mean `{meant}`?")));
+    }
+    twins(Rule::CaseWellFormed, lines, "destroy exec; launch exec", "destroy work; launch exec");
+    twins(Rule::CaseWellFormed, lines, "instantiate exec graph=work", "instantiate e graph=work");
+    twins(Rule::CaseWellFormed, lines, "graph work { empty first }", "graph work { empty next }");
+    twins(Rule::CaseWellFormed, lines, "begin-capture c", "begin-capture c; end-capture");
+}
+
+#[test]
+fn a_graph_cannot_contain_itself() {
+    let lines = "graph leaf { empty n }; graph g { child inner graph=leaf }; @";
+    let right = "graph leaf { child again graph=g }";
+    twins(Rule::CaseWellFormed, lines, "graph g { child again graph=g }", right);
+    twins(Rule::CaseWellFormed, lines, "graph \"g/inner\" { child again graph=g }", right);
+}
+
+#[test]
+fn kernels_and_host_nodes_stay_within_memory_that_they_can_reach() {
+    let with = |node| format!("buffer a size=8 space=@; graph g {{ {node} n fn=mix dst=a }}");
+    twins(Rule::CaseWellFormed, &with("kernel"), "pageable", "pinned");
+    twins(Rule::CaseWellFormed, &with("host"), "device", "pageable");
+    let lines = "buffer a size=8; graph g { kernel n fn=add dst=a dst-offset=@ }";
+    twins(Rule::CaseWellFormed, lines, "5", "4");
+    twins(Rule::CaseWellFormed, lines, "0xffffffff", "4");
+}
+
+#[test]
+fn a_step_that_needs_a_refused_handle_is_skipped() {
+    let prediction = defined(
+        "graph g {
+            kernel bad fn=nop grid=0 { expect invalid-value }
+            empty next after=bad { expect skipped }
+        }
+        instantiate x graph=g unknown-flag=#true { expect invalid-value }
+        launch x { expect skipped }",
+    );
+    assert_eq!(prediction.outcomes.iter().filter(|outcome| outcome.is_none()).count(), 2);
+}
+
+#[test]
+fn what_was_not_measured_is_not_predicted() {
+    let capturing = "buffer a size=4; graph g {}; begin-capture c; @; end-capture";
+    twins(Rule::CaseOutsideModel, capturing, "instantiate x graph=g", "allocate");
+    twins(Rule::CaseOutsideModel, capturing, "allocate; allocate", "allocate");
+    let empty = "memset none dst=a size=0 value=0";
+    twins(Rule::CaseOutsideModel, capturing, &format!("allocate; {empty}"), empty);
+
+    let object = "graph g { user-object o }; destroy g; query released o wait-ms=@";
+    twins(Rule::CaseOutsideModel, object, "0", "100");
+    undefined(
+        Rule::CaseOutsideModel,
+        "buffer t size=8 space=graph; buffer u size=8 space=graph
+        graph g {
+            alloc a buffer=t; free f buffer=t after=a; alloc b buffer=u after=f
+            memset either dst=t value=1 after=b
+        }",
+    );
+}
