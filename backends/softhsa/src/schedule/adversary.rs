@@ -65,6 +65,8 @@ pub struct Plan {
     calls_host: bool,
     /// The packet that should overtake this one, and why.
     rival: Option<(Race, Ticket)>,
+    /// The packet that should have done its reading before this one overtakes it.
+    victim: Option<Ticket>,
 }
 
 pub struct Choice {
@@ -76,6 +78,7 @@ pub struct Choice {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Reluctance {
     loses_race: bool,
+    spoils_overlap: bool,
     may_lose_race: bool,
     finishes: bool,
     is_not_awaited: bool,
@@ -106,16 +109,18 @@ impl Adversary {
     ) -> Plan {
         let before = self.advance_clocks(ticket, packet);
         let calls_host = packet.calls_host();
+        let mut victim = None;
         for lane in lanes {
             let recent = lane.iter_mut().rev().take(LOOK_BACK);
             for older in recent.take_while(|older| !before.covers(older.ticket)) {
                 let race = race(older, packet, calls_host);
                 if race > older.plan.rival.map(|(known, _)| known) {
                     older.plan.rival = race.map(|race| (race, ticket));
+                    victim = victim.or((race == Some(Race::OnWrite)).then_some(older.ticket));
                 }
             }
         }
-        Plan { calls_host, rival: None }
+        Plan { calls_host, rival: None, victim }
     }
 
     /// Returns what is ordered before the packet.
@@ -163,16 +168,22 @@ impl Adversary {
         let dice = scramble(self.random_state);
         let awaited = goal.and_then(|signal| self.producers.get(&signal.handle()));
 
+        let find = |ticket: Ticket| {
+            let lane = &lanes[ticket.lane];
+            position(lane, ticket).map(|index| &lane[index])
+        };
         let weigh = |pending: &Pending<W>| {
             let &Pending { ticket, has_read, .. } = pending;
             let is_slow = pending.packet.footprint.is_slow;
-            let is_pending = |rival: Ticket| position(&lanes[rival.lane], rival).is_some();
-            let rival = pending.plan.rival.filter(|&(_, rival)| is_pending(rival));
+            let rival = pending.plan.rival.filter(|&(_, rival)| find(rival).is_some());
             let race = rival.map(|(race, _)| race);
-            // Reading early and writing late also exposes updates that commute, such as two sums.
+            // Reading early and writing late also exposes updates that commute, such as two sums,
+            // and an older packet that should have come second.
             let only_read = !has_read && race.map_or(is_slow, |race| race == Race::OnWrite);
             let reluctance = Reluctance {
                 loses_race: !only_read && race > Some(Race::Suspected),
+                spoils_overlap: !only_read
+                    && pending.plan.victim.and_then(find).is_some_and(|victim| !victim.has_read),
                 may_lose_race: race == Some(Race::Suspected),
                 finishes: !only_read,
                 is_not_awaited: awaited

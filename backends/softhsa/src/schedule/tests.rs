@@ -179,6 +179,18 @@ fn two_updates_of_one_word_overlap() {
 }
 
 #[test]
+fn racing_writers_overlap_even_if_the_host_waits_only_for_the_newer() {
+    let mut schedule = Schedule::new(0);
+    let newer = kernel(2, 0..0, 0..4);
+    let goal = newer.completion;
+    schedule.submit(0, kernel(0, 0..0, 0..0));
+    schedule.submit(0, kernel(1, 0..0, 0..4));
+    schedule.submit(1, newer);
+    let log = run(&mut schedule, goal);
+    assert!(log.contains(&Event::Started(1)) && !log.contains(&Event::Finished(1)), "{log:?}");
+}
+
+#[test]
 fn the_host_gets_only_what_it_waits_for() {
     for seed in 0..20 {
         let mut schedule = Schedule::new(seed);
