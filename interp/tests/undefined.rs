@@ -232,3 +232,16 @@ fn what_was_not_measured_is_not_predicted() {
         }",
     );
 }
+
+#[test]
+fn an_address_is_unknown_once_nothing_holds_it() {
+    let user = "graph user { memset fill dst=t value=1 }";
+    let lines = format!("{SCRATCH}; graph g {{ alloc a buffer=t }}; @; {user}");
+    for right in ["", "instantiate x graph=g; destroy g", &format!("{RUN}; destroy x; destroy g")] {
+        twins(Rule::CaseOutsideModel, &lines, "destroy g", right);
+    }
+    let captured = format!("{SCRATCH}; begin-capture c; alloc a buffer=t; @; end-capture; {user}");
+    twins(Rule::CaseOutsideModel, &captured, "allocate", "");
+    let on_stream = format!("{SCRATCH}; alloc a buffer=t; @; {user}");
+    twins(Rule::CaseOutsideModel, &on_stream, "free f buffer=t", "");
+}

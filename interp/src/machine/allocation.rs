@@ -38,6 +38,16 @@ impl Allocation {
     }
 }
 
+/// The buffers whose addresses a runtime looks up when it is given `op`.
+pub(super) fn looked_up(op: &Op) -> impl Iterator<Item = &Name> {
+    let buffers = match op {
+        Op::Memcpy(copy) => [Some(&copy.src.buffer), Some(&copy.dst.buffer)],
+        Op::Memset(memset) => [Some(&memset.buffer), None],
+        _ => [None, None],
+    };
+    buffers.into_iter().flatten()
+}
+
 impl Objects {
     pub fn has_memory_nodes(&self, graph: &Name) -> bool {
         let is_in = |a: &Allocation| a.graph.as_ref() == Some(graph) || a.freed_by.contains(graph);
@@ -66,6 +76,19 @@ impl Objects {
         if let Some(allocation) = self.allocations.get_mut(buffer) {
             allocation.live = live;
         }
+    }
+
+    /// Fails if a call on the address of `buffer` might reach another allocation, or none.
+    pub fn check_address_is_held(&self, buffer: &Name) -> Result<(), Stop> {
+        let Some(allocation) = self.allocations.get(buffer) else { return Ok(()) };
+        let exists = |graph: &Name| {
+            self.graphs.contains_key(graph)
+                || self.execs.values().any(|exec| exec.claims.as_ref() == Some(graph))
+        };
+        if allocation.live || allocation.graph.as_ref().is_some_and(exists) {
+            return Ok(());
+        }
+        Err(outside_model(format!("`{buffer}` is not live, and no graph holds its address")))
     }
 
     /// Checks that `buffer` can get an allocation, and returns its size.
@@ -112,6 +135,7 @@ impl Machine {
             return Err(outside_model(format!("the address past `{buffer}` may be anything")));
         }
         self.check_not_in_child(graph)?;
+        self.objects.check_address_is_held(buffer)?;
         let allocation = self.objects.allocations.get_mut(buffer).filter(|_| offset == 0);
         let Some(allocation) = allocation else {
             return self.checks.require(Rule::FreeTarget, false);
@@ -133,12 +157,8 @@ impl Machine {
 
     /// A copy or memset node needs addresses that the runtime still knows.
     pub(super) fn check_addresses_visible(&mut self, op: &Op) -> Result<(), Stop> {
-        let buffers = match op {
-            Op::Memcpy(copy) => [&copy.src.buffer, &copy.dst.buffer],
-            Op::Memset(memset) => [&memset.buffer; 2],
-            _ => return Ok(()),
-        };
-        for buffer in buffers {
+        for buffer in looked_up(op) {
+            self.objects.check_address_is_held(buffer)?;
             if let Some(allocation) = self.objects.allocations.get(buffer) {
                 allocation.check_not_aliased(buffer)?;
                 self.checks.require(Rule::FreeHidesAddress, !allocation.is_freed_by_own_graph())?;
@@ -209,6 +229,7 @@ impl Machine {
             return Err(Undefined::ill_formed(message).into());
         };
         allocation.check_not_aliased(buffer)?;
+        self.objects.check_address_is_held(buffer)?;
         self.checks.require(Rule::FreeLive, allocation.live)?;
         self.checks.allow(Rule::AllocLifetime)?;
         self.objects.set_live(buffer, false);

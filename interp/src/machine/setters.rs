@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::allocation::looked_up;
 use super::nodes::{is_conditional, is_memory_node};
 use super::update::{Updater, is_waivable};
 use super::{Machine, Pairing, outside_model};
@@ -133,6 +134,7 @@ impl Machine {
         self.check_settable(node.op().node_type(), &op)?;
         Flaw::check(flaw, &op, &mut self.checks)?;
         op.check(&self.objects, &mut self.checks)?;
+        looked_up(&op).try_for_each(|buffer| self.objects.check_address_is_held(buffer))?;
         self.checks.allow(Rule::SetParameters)?;
 
         match self.with_parameters(name, path, &node, &op, false) {
