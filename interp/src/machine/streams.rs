@@ -38,14 +38,9 @@ pub(super) enum Event {
 
 impl Machine {
     pub(super) fn enqueue(&mut self, stream: &Name, name: &Name, op: &Arc<Op>) -> Result<(), Stop> {
-        let is_empty_work = match &**op {
-            Op::Memcpy(copy) => copy.is_empty(),
-            Op::Memset(memset) => memset.is_empty(),
-            _ => false,
-        };
         let Stream { tail, capturing } = self.objects.stream(stream)?;
         let (tail, capturing) = (*tail, capturing.clone());
-        if is_empty_work {
+        if op.is_empty_work() {
             let footprint = op.footprint();
             let mut regions = footprint.reads.iter().chain(&footprint.writes);
             regions.try_for_each(|region| self.objects.buffer(&region.buffer).map(drop))?;

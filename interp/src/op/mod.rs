@@ -155,6 +155,15 @@ impl Op {
         Footprint { reads, writes }
     }
 
+    /// Whether it is a copy or memset of no bytes.
+    pub fn is_empty_work(&self) -> bool {
+        match self {
+            Self::Memcpy(copy) => copy.is_empty(),
+            Self::Memset(memset) => memset.is_empty(),
+            _ => false,
+        }
+    }
+
     /// The microseconds that the operation waits between reading and writing.
     pub fn delay_us(&self) -> u32 {
         match self {

@@ -1,0 +1,87 @@
+//! Choosing and opening a backend.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cpu::Cpu;
+use crate::cuda::Cuda;
+use crate::faults::{Fault, Faulty};
+use crate::gpu::Gpu;
+use crate::runtime::Runtime;
+
+graphcts_interp::keywords! {
+    /// A kind of runtime.
+    #[non_exhaustive]
+    pub enum Backend {
+        /// NVIDIA's driver.
+        Cuda = "cuda",
+        /// The reference itself, under random legal schedules.
+        Cpu = "cpu",
+    }
+}
+
+impl Backend {
+    /// Whether it drives a real GPU, which planted faults must be kept from.
+    pub fn is_hardware(self) -> bool {
+        self == Self::Cuda
+    }
+}
+
+/// Which runtime to open.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Config {
+    pub backend: Backend,
+    /// The vendor's library, in place of the one that the system finds.
+    pub library: Option<PathBuf>,
+    /// The number of the GPU.
+    pub device: u32,
+    /// Seeds the schedules of stand-in devices.
+    pub seed: u64,
+    /// A fault to plant, to test the suite itself.
+    pub fault: Option<Fault>,
+}
+
+impl Config {
+    /// The first device of `backend`, through the system's library.
+    pub fn new(backend: Backend) -> Self {
+        Self { backend, library: None, device: 0, seed: 0, fault: None }
+    }
+}
+
+/// Why a runtime is not there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}")]
+#[non_exhaustive]
+pub struct OpenError {
+    pub reason: String,
+    /// What the user can do about it.
+    pub help: Option<String>,
+}
+
+impl OpenError {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), help: None }
+    }
+
+    #[must_use]
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+/// Opens a runtime in this process. A vendor's may crash it, so [`crate::worker`] does this in another.
+pub fn open(config: &Config) -> Result<Box<dyn Runtime>, OpenError> {
+    if config.fault.is_some() && config.backend.is_hardware() {
+        return Err(OpenError::new("faults are never planted on a real GPU"));
+    }
+    let runtime: Box<dyn Runtime> = match config.backend {
+        Backend::Cuda => Box::new(Gpu::new(Cuda::open(config)?)?),
+        Backend::Cpu => Box::new(Cpu::new(config.seed)),
+    };
+    Ok(match config.fault {
+        Some(fault) => Box::new(Faulty::new(runtime, fault)),
+        None => runtime,
+    })
+}

@@ -1,0 +1,388 @@
+//! The shared calls, made on NVIDIA's driver.
+//!
+//! Each `unsafe` block here rests on the contract of [`Api`] for its handles and addresses. Its other
+//! pointers are to locals and arguments that outlive the call.
+
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
+use std::ptr::{null, null_mut};
+
+use cudarc::driver::sys;
+use graphcts_interp::case::{Action, CaptureMode, Case, InstantiateFlags, Space};
+use graphcts_interp::op::{Attributes, NodeType};
+
+use super::abi::{self, InstantiateParams, UpdateInfo};
+use super::nodes::edge_data;
+use super::{Cuda, NON_BLOCKING};
+use crate::RuntimeInfo;
+use crate::gpu::api::{
+    Added, Address, Api, CaptureInfo, Edges, Error, Handle, HostFunction, NodeCall, Readback,
+    Report, Result, handle_from, list_from,
+};
+use crate::gpu::params::Params;
+
+const UNWRITTEN: u32 = Handle::MARKER.0 as u32;
+const DISABLE_TIMING: u32 = 2;
+const REGISTER_DEVICE_MAP: u32 = 2;
+const ASSIGN_DEFAULT: u32 = 1;
+const NO_DESTRUCTOR_SYNC: u32 = 1;
+const MOVE_REFERENCE: u32 = 1;
+const SET_DEPENDENCIES: u32 = 1;
+
+/// Implements methods that are one call each.
+macro_rules! forward {
+    ($($method:ident($($argument:ident: $type:ty),*) => $call:ident($($passed:expr),*);)*) => {$(
+        fn $method(&self, $($argument: $type),*) -> Result<()> {
+            // SAFETY: see the module.
+            unsafe { self.driver.$call($($passed),*) }
+        }
+    )*};
+}
+
+/// Likewise, for calls that make a handle. Their output comes first.
+macro_rules! create {
+    ($($method:ident($($argument:ident: $type:ty),*) => $call:ident($($passed:expr),*);)*) => {$(
+        fn $method(&self, $($argument: $type),*) -> Result<Handle> {
+            // SAFETY: see the module.
+            handle_from(|out| unsafe { self.driver.$call(out, $($passed),*) })
+        }
+    )*};
+}
+
+impl Api for Cuda {
+    forward! {
+        register_host_memory(address: Address, bytes: usize) => cuMemHostRegister_v2(address, bytes, REGISTER_DEVICE_MAP);
+        unregister_host_memory(address: Address) => cuMemHostUnregister(address);
+        copy(dst: Address, src: Address, bytes: usize, stream: Handle) => cuMemcpyAsync(dst, src, bytes, stream);
+        destroy_event(event: Handle) => cuEventDestroy_v2(event);
+        record_event(event: Handle, stream: Handle) => cuEventRecord(event, stream);
+        wait_event(event: Handle, stream: Handle) => cuStreamWaitEvent(stream, event, 0);
+        sync_device() => cuCtxSynchronize();
+        sync_stream(stream: Handle) => cuStreamSynchronize(stream);
+        sync_event(event: Handle) => cuEventSynchronize(event);
+        poll_stream(stream: Handle) => cuStreamQuery(stream);
+        poll_event(event: Handle) => cuEventQuery(event);
+        destroy_semaphore(semaphore: Handle) => cuDestroyExternalSemaphore(semaphore);
+        destroy_graph(graph: Handle) => cuGraphDestroy(graph);
+        remove_node(node: Handle) => cuGraphDestroyNode(node);
+        set_enabled(exec: Handle, node: Handle, enabled: bool) => cuGraphNodeSetEnabled(exec, node, enabled.into());
+        upload(exec: Handle, stream: Handle) => cuGraphUpload(exec, stream);
+        launch(exec: Handle, stream: Handle) => cuGraphLaunch(exec, stream);
+        destroy_exec(exec: Handle) => cuGraphExecDestroy(exec);
+        set_capture_frontier(stream: Handle, node: Handle) =>
+            cuStreamUpdateCaptureDependencies(stream, &raw const node, 1, SET_DEPENDENCIES);
+    }
+
+    create! {
+        create_stream() => cuStreamCreate(NON_BLOCKING);
+        create_event() => cuEventCreate(DISABLE_TIMING);
+        create_graph() => cuGraphCreate(0);
+        clone_graph(graph: Handle) => cuGraphClone(graph);
+    }
+
+    fn info(&self) -> RuntimeInfo {
+        self.info.clone()
+    }
+
+    fn prepare(&mut self, case: &Case) -> Result<()> {
+        let has_handles =
+            case.actions().any(|action| matches!(action, Action::CreateHandle { .. }));
+        let Some(rounds) = self.rounds.filter(|_| has_handles) else { return Ok(()) };
+        // SAFETY: `rounds` is the address of a word in a loaded module.
+        unsafe { self.driver.cuMemsetD32Async(rounds, 0, 1, self.stream) }?;
+        self.sync_stream(self.stream)
+    }
+
+    fn allocate(&self, space: Space, bytes: usize) -> Result<Address> {
+        let mut address = 0;
+        // SAFETY: see the module.
+        unsafe {
+            match space {
+                Space::Pinned => self.driver.cuMemAllocHost_v2(&raw mut address, bytes)?,
+                Space::Pool => {
+                    self.driver.cuMemAllocAsync(&raw mut address, bytes, self.stream)?;
+                    self.sync_stream(self.stream)?;
+                }
+                _ => self.driver.cuMemAlloc_v2(&raw mut address, bytes)?,
+            }
+        }
+        Ok(address)
+    }
+
+    fn free(&self, space: Space, address: Address) -> Result<()> {
+        // SAFETY: see the module.
+        unsafe {
+            match space {
+                Space::Pinned => self.driver.cuMemFreeHost(address),
+                _ => self.driver.cuMemFree_v2(address),
+            }
+        }
+    }
+
+    fn symbol_address(&self) -> Result<Address> {
+        Ok(self.symbol)
+    }
+
+    fn emergency_store(&self, address: Address, bytes: Vec<u8>) -> Box<dyn Fn() + Send> {
+        let (driver, context, stream) = (self.driver, self.context, self.stream);
+        Box::new(move || {
+            // SAFETY: the context and stream last as long as the process, and the driver stages
+            // pageable bytes before it returns. Nothing more can be done if it fails.
+            let _ = unsafe {
+                driver.cuCtxSetCurrent(context).and_then(|()| {
+                    driver.cuMemcpyAsync(address, bytes.as_ptr() as Address, bytes.len(), stream)
+                })
+            };
+        })
+    }
+
+    fn enqueue(&self, stream: Handle, params: &Params) -> Result<Address> {
+        self.put_on_stream(stream, params)
+    }
+
+    fn device_uuid(&self) -> Result<[u8; 16]> {
+        let mut uuid = [0; 16];
+        // SAFETY: see the module.
+        unsafe { self.driver.cuDeviceGetUuid_v2(&raw mut uuid, self.device) }.map(|()| uuid)
+    }
+
+    fn import_semaphore(&self, timeline: OwnedFd) -> Result<Handle> {
+        let description = sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC {
+            type_: sys::CUexternalSemaphoreHandleType::CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD,
+            handle: sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1 { fd: timeline.as_raw_fd() },
+            flags: 0,
+            reserved: [0; 16],
+        };
+        // SAFETY: see the module.
+        let imported = handle_from(|out| unsafe {
+            self.driver.cuImportExternalSemaphore(out, &raw const description)
+        })?;
+        // The driver now owns the descriptor.
+        let _ = timeline.into_raw_fd();
+        Ok(imported)
+    }
+
+    fn create_conditional_handle(&self, graph: Handle, default: Option<u32>) -> Result<u64> {
+        let (mut handle, flags) = (0, default.map_or(0, |_| ASSIGN_DEFAULT));
+        let value = default.unwrap_or(0);
+        // SAFETY: see the module.
+        unsafe {
+            self.driver.cuGraphConditionalHandleCreate(
+                &raw mut handle,
+                graph,
+                self.context,
+                value,
+                flags,
+            )
+        }?;
+        Ok(handle)
+    }
+
+    fn retain_user_object(
+        &self,
+        graph: Handle,
+        destructor: HostFunction,
+        data: usize,
+    ) -> Result<()> {
+        // SAFETY: see the module. The destructor may be called with `data` at any later time.
+        unsafe {
+            let object = handle_from(|out| {
+                self.driver.cuUserObjectCreate(out, data, destructor, 1, NO_DESTRUCTOR_SYNC)
+            })?;
+            self.driver.cuGraphRetainUserObject(graph, object, 1, MOVE_REFERENCE)
+        }
+    }
+
+    fn add_node(&self, graph: Handle, after: &Edges, node: NodeCall) -> Result<Added> {
+        self.add(graph, after, node)
+    }
+
+    fn set_attributes(&self, node: Handle, attributes: Attributes) -> Result<()> {
+        self.encode_attributes(attributes)?.iter().try_for_each(|attribute| {
+            // SAFETY: see the module.
+            unsafe {
+                self.driver.cuGraphKernelNodeSetAttribute(
+                    node,
+                    attribute.id,
+                    &raw const attribute.value,
+                )
+            }
+        })
+    }
+
+    fn set_node(&self, exec: Option<Handle>, node: Handle, new: NodeCall) -> Result<()> {
+        match exec {
+            Some(exec) => self.set_in_exec(exec, node, new),
+            None => self.set_in_graph(node, new),
+        }
+    }
+
+    fn add_edges(&self, graph: Handle, edges: &Edges) -> Result<()> {
+        let (from, to, count) = (edges.from.as_ptr(), edges.to.as_ptr(), edges.to.len());
+        // SAFETY: see the module.
+        unsafe {
+            if edges.are_plain() {
+                return self.driver.cuGraphAddDependencies(graph, from, to, count);
+            }
+            self.driver.cuGraphAddDependencies_v2(graph, from, to, edge_data(edges).as_ptr(), count)
+        }
+    }
+
+    fn remove_edges(&self, graph: Handle, edges: &Edges) -> Result<()> {
+        let (from, to, count) = (edges.from.as_ptr(), edges.to.as_ptr(), edges.to.len());
+        // SAFETY: see the module.
+        unsafe {
+            match self.driver.cuGraphRemoveDependencies_v2(
+                graph,
+                from,
+                to,
+                edge_data(edges).as_ptr(),
+                count,
+            ) {
+                Err(Error::Missing(_)) if edges.are_plain() => {
+                    self.driver.cuGraphRemoveDependencies(graph, from, to, count)
+                }
+                result => result,
+            }
+        }
+    }
+
+    fn nodes(&self, graph: Handle) -> Result<Vec<Handle>> {
+        // SAFETY: see the module.
+        list_from(|nodes, count| unsafe { self.driver.cuGraphGetNodes(graph, nodes, count) })
+    }
+
+    fn node_type(&self, node: Handle) -> Result<Option<NodeType>> {
+        let mut number = UNWRITTEN;
+        // SAFETY: see the module.
+        unsafe { self.driver.cuGraphNodeGetType(node, &raw mut number) }?;
+        Ok(abi::NODE_TYPES.get(number as usize).copied())
+    }
+
+    fn dependencies(&self, node: Handle) -> Result<Vec<Handle>> {
+        // SAFETY: see the module. `count` is the room in `nodes`, and `data` is given as much.
+        list_from(|nodes, count| unsafe {
+            // Without room for their data, the driver refuses to list edges that have some.
+            let mut data = vec![[0; 8]; *count];
+            let room = if nodes.is_null() { null_mut() } else { data.as_mut_ptr() };
+            match self.driver.cuGraphNodeGetDependencies_v2(node, nodes, room, count) {
+                Err(Error::Missing(_)) => {
+                    self.driver.cuGraphNodeGetDependencies(node, nodes, count)
+                }
+                result => result,
+            }
+        })
+    }
+
+    fn child_graph(&self, node: Handle) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.driver.cuGraphChildGraphNodeGetGraph(node, out) })
+    }
+
+    fn parameters(&self, node: Handle) -> Result<Readback> {
+        self.get(node, self.node_type(node)?)
+    }
+
+    fn instantiate(
+        &self,
+        graph: Handle,
+        flags: InstantiateFlags,
+        stream: Handle,
+        report: &mut Report,
+    ) -> Result<Handle> {
+        let upload_stream = if flags.has(InstantiateFlags::UPLOAD) { stream } else { Handle::NULL };
+        let mut params = InstantiateParams {
+            flags: flags.0.into(),
+            upload_stream,
+            node: Handle::MARKER,
+            result: UNWRITTEN,
+        };
+        // SAFETY: see the module.
+        match handle_from(|out| unsafe {
+            self.driver.cuGraphInstantiateWithParams(out, graph, &raw mut params)
+        }) {
+            Err(Error::Missing(_)) if !flags.has(InstantiateFlags::UPLOAD) => {
+                // SAFETY: see the module.
+                handle_from(|out| unsafe {
+                    self.driver.cuGraphInstantiateWithFlags(out, graph, params.flags)
+                })
+            }
+            made => {
+                (report.reason, report.node) =
+                    (Some(Report::instantiate_reason(params.result)), params.node);
+                made
+            }
+        }
+    }
+
+    fn update(&self, exec: Handle, graph: Handle, legacy: bool, report: &mut Report) -> Result<()> {
+        let mut info = UpdateInfo { result: UNWRITTEN, node: Handle::MARKER, from: Handle::MARKER };
+        // SAFETY: see the module.
+        let result = unsafe {
+            match (!legacy).then(|| self.driver.cuGraphExecUpdate_v2(exec, graph, &raw mut info)) {
+                None | Some(Err(Error::Missing(_))) => self.driver.cuGraphExecUpdate(
+                    exec,
+                    graph,
+                    &raw mut info.node,
+                    &raw mut info.result,
+                ),
+                Some(result) => result,
+            }
+        };
+        *report = Report {
+            reason: Some(Report::update_reason(info.result)),
+            node: info.node,
+            from: info.from,
+        };
+        result
+    }
+
+    fn is_enabled(&self, exec: Handle, node: Handle) -> Result<u32> {
+        let mut flag = UNWRITTEN;
+        // SAFETY: see the module.
+        unsafe { self.driver.cuGraphNodeGetEnabled(exec, node, &raw mut flag) }.map(|()| flag)
+    }
+
+    fn begin_capture(&self, stream: Handle, mode: CaptureMode, into: Option<Handle>) -> Result<()> {
+        let mode = match mode {
+            CaptureMode::Global => 0,
+            CaptureMode::ThreadLocal => 1,
+            CaptureMode::Relaxed => 2,
+        };
+        // SAFETY: see the module.
+        unsafe {
+            match into {
+                Some(graph) => {
+                    self.driver.cuStreamBeginCaptureToGraph(stream, graph, null(), null(), 0, mode)
+                }
+                None => self.driver.cuStreamBeginCapture_v2(stream, mode),
+            }
+        }
+    }
+
+    fn end_capture(&self, stream: Handle) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.driver.cuStreamEndCapture(stream, out) })
+    }
+
+    fn capture_info(&self, stream: Handle) -> Result<Option<CaptureInfo>> {
+        let (mut status, mut graph, mut nodes, mut count) = (UNWRITTEN, Handle::NULL, null(), 0);
+        // SAFETY: see the module. The driver's list is valid until the next call on the stream.
+        unsafe {
+            self.driver.cuStreamGetCaptureInfo_v2(
+                stream,
+                &raw mut status,
+                null_mut(),
+                &raw mut graph,
+                &raw mut nodes,
+                &raw mut count,
+            )?;
+            let frontier =
+                if nodes.is_null() { &[] } else { std::slice::from_raw_parts(nodes, count) };
+            Ok((status != 0).then(|| CaptureInfo {
+                is_invalidated: status != 1,
+                graph,
+                frontier: frontier.to_vec(),
+            }))
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The functions of NVIDIA's driver that the suite calls.
+//!
+//! cudarc finds the library. Its own wrappers panic on a missing symbol and return Rust enums, so
+//! the calls are declared here with plain integers.
+
+use std::ffi::{c_char, c_void};
+use std::path::Path;
+
+use cudarc::driver::sys;
+
+use super::abi::{BatchEntry, Copy3d, InstantiateParams, LaunchConfig, NodeParams, UpdateInfo};
+use crate::OpenError;
+use crate::gpu::api::{Address, Handle, HostFunction};
+use crate::gpu::entry_points::entry_points;
+
+type Out = *mut Handle;
+type List = *const Handle;
+type EdgeData = *const sys::CUgraphEdgeData;
+/// The parameter struct of a node's type.
+type Typed = *const c_void;
+
+entry_points! {
+    pub(super) struct Driver {
+        cuInit(flags: u32);
+        cuDriverGetVersion(version: *mut i32);
+        cuDeviceGet(device: *mut i32, ordinal: i32);
+        cuDeviceGetName(name: *mut c_char, length: i32, device: i32);
+        cuDeviceGetUuid_v2 | cuDeviceGetUuid(uuid: *mut [u8; 16], device: i32);
+        cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
+        cuDevicePrimaryCtxRetain(context: Out, device: i32);
+        cuCtxSetCurrent(context: Handle);
+        cuCtxSynchronize();
+        cuModuleLoadData(module: Out, image: *const c_char);
+        cuModuleGetFunction(function: Out, module: Handle, name: *const c_char);
+        cuModuleGetGlobal_v2(address: *mut Address, bytes: *mut usize, module: Handle, name: *const c_char);
+
+        cuMemAlloc_v2(address: *mut Address, bytes: usize);
+        cuMemAllocHost_v2(address: *mut Address, bytes: usize);
+        cuMemAllocAsync(address: *mut Address, bytes: usize, stream: Handle);
+        cuMemFree_v2(address: Address);
+        cuMemFreeHost(address: Address);
+        cuMemFreeAsync(address: Address, stream: Handle);
+        cuMemHostRegister_v2(address: Address, bytes: usize, flags: u32);
+        cuMemHostUnregister(address: Address);
+        cuMemcpyAsync(dst: Address, src: Address, bytes: usize, stream: Handle);
+        cuMemcpy3DAsync_v2(copy: *const Copy3d, stream: Handle);
+        cuMemsetD8Async(dst: Address, value: u8, count: usize, stream: Handle);
+        cuMemsetD16Async(dst: Address, value: u16, count: usize, stream: Handle);
+        cuMemsetD32Async(dst: Address, value: u32, count: usize, stream: Handle);
+        cuMemsetD2D8Async(dst: Address, pitch: usize, value: u8, width: usize, height: usize, stream: Handle);
+        cuMemsetD2D16Async(dst: Address, pitch: usize, value: u16, width: usize, height: usize, stream: Handle);
+        cuMemsetD2D32Async(dst: Address, pitch: usize, value: u32, width: usize, height: usize, stream: Handle);
+
+        cuStreamCreate(stream: Out, flags: u32);
+        cuStreamSynchronize(stream: Handle);
+        cuStreamQuery(stream: Handle);
+        cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+        cuStreamBatchMemOp_v2(stream: Handle, count: u32, entries: *const BatchEntry, flags: u32);
+        cuEventCreate(event: Out, flags: u32);
+        cuEventDestroy_v2(event: Handle);
+        cuEventRecord(event: Handle, stream: Handle);
+        cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32);
+        cuEventSynchronize(event: Handle);
+        cuEventQuery(event: Handle);
+        cuLaunchKernel(function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32,
+            shared: u32, stream: Handle, arguments: *mut *mut c_void, extra: *mut *mut c_void);
+        cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, arguments: *mut *mut c_void,
+            extra: *mut *mut c_void);
+        cuLaunchHostFunc(stream: Handle, function: Option<HostFunction>, data: usize);
+        cuImportExternalSemaphore(semaphore: Out, description: *const sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC);
+        cuDestroyExternalSemaphore(semaphore: Handle);
+        cuSignalExternalSemaphoresAsync(semaphores: List, values: Typed, count: u32, stream: Handle);
+        cuWaitExternalSemaphoresAsync(semaphores: List, values: Typed, count: u32, stream: Handle);
+
+        cuStreamBeginCapture_v2(stream: Handle, mode: u32);
+        cuStreamBeginCaptureToGraph(stream: Handle, graph: Handle, after: List, data: EdgeData, count: usize, mode: u32);
+        cuStreamEndCapture(stream: Handle, graph: Out);
+        cuStreamGetCaptureInfo_v2(stream: Handle, status: *mut u32, id: *mut u64, graph: Out,
+            frontier: *mut List, count: *mut usize);
+        cuStreamUpdateCaptureDependencies(stream: Handle, nodes: List, count: usize, flags: u32);
+
+        cuGraphCreate(graph: Out, flags: u32);
+        cuGraphClone(clone: Out, graph: Handle);
+        cuGraphDestroy(graph: Handle);
+        cuGraphDestroyNode(node: Handle);
+        cuGraphConditionalHandleCreate(handle: *mut u64, graph: Handle, context: Handle, default: u32, flags: u32);
+        cuUserObjectCreate(object: Out, data: usize, destructor: HostFunction, references: u32, flags: u32);
+        cuGraphRetainUserObject(graph: Handle, object: Handle, references: u32, flags: u32);
+        cuGraphAddDependencies(graph: Handle, from: List, to: List, count: usize);
+        cuGraphAddDependencies_v2(graph: Handle, from: List, to: List, data: EdgeData, count: usize);
+        cuGraphRemoveDependencies(graph: Handle, from: List, to: List, count: usize);
+        cuGraphRemoveDependencies_v2(graph: Handle, from: List, to: List, data: EdgeData, count: usize);
+        cuGraphGetNodes(graph: Handle, nodes: Out, count: *mut usize);
+        cuGraphNodeGetType(node: Handle, node_type: *mut u32);
+        cuGraphNodeGetDependencies(node: Handle, nodes: Out, count: *mut usize);
+        cuGraphNodeGetDependencies_v2(node: Handle, nodes: Out, data: *mut [u8; 8], count: *mut usize);
+        cuGraphChildGraphNodeGetGraph(node: Handle, graph: Out);
+        cuGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: *const [u32; 16]);
+
+        cuGraphAddNode_v2(node: Out, graph: Handle, after: List, data: EdgeData, count: usize, params: *mut NodeParams);
+        cuGraphAddKernelNode_v2 | cuGraphAddKernelNode(node: Out, graph: Handle, after: List, count: usize, params: Typed);
+        cuGraphAddMemcpyNode(node: Out, graph: Handle, after: List, count: usize, params: Typed, context: Handle);
+        cuGraphAddMemsetNode(node: Out, graph: Handle, after: List, count: usize, params: Typed, context: Handle);
+        cuGraphAddHostNode(node: Out, graph: Handle, after: List, count: usize, params: Typed);
+        cuGraphAddChildGraphNode(node: Out, graph: Handle, after: List, count: usize, child: Handle);
+        cuGraphAddEmptyNode(node: Out, graph: Handle, after: List, count: usize);
+        cuGraphAddEventRecordNode(node: Out, graph: Handle, after: List, count: usize, event: Handle);
+        cuGraphAddEventWaitNode(node: Out, graph: Handle, after: List, count: usize, event: Handle);
+        cuGraphAddExternalSemaphoresSignalNode(node: Out, graph: Handle, after: List, count: usize, params: Typed);
+        cuGraphAddExternalSemaphoresWaitNode(node: Out, graph: Handle, after: List, count: usize, params: Typed);
+        cuGraphAddBatchMemOpNode(node: Out, graph: Handle, after: List, count: usize, params: Typed);
+        cuGraphAddMemAllocNode(node: Out, graph: Handle, after: List, count: usize, params: *mut c_void);
+        cuGraphAddMemFreeNode(node: Out, graph: Handle, after: List, count: usize, address: Address);
+
+        cuGraphNodeSetParams(node: Handle, params: *mut NodeParams);
+        cuGraphKernelNodeSetParams_v2 | cuGraphKernelNodeSetParams(node: Handle, params: Typed);
+        cuGraphMemcpyNodeSetParams(node: Handle, params: Typed);
+        cuGraphMemsetNodeSetParams(node: Handle, params: Typed);
+        cuGraphHostNodeSetParams(node: Handle, params: Typed);
+        cuGraphEventRecordNodeSetEvent(node: Handle, event: Handle);
+        cuGraphEventWaitNodeSetEvent(node: Handle, event: Handle);
+        cuGraphExternalSemaphoresSignalNodeSetParams(node: Handle, params: Typed);
+        cuGraphExternalSemaphoresWaitNodeSetParams(node: Handle, params: Typed);
+        cuGraphBatchMemOpNodeSetParams(node: Handle, params: Typed);
+
+        cuGraphKernelNodeGetParams_v2 | cuGraphKernelNodeGetParams(node: Handle, params: *mut c_void);
+        cuGraphMemcpyNodeGetParams(node: Handle, params: *mut c_void);
+        cuGraphMemsetNodeGetParams(node: Handle, params: *mut c_void);
+        cuGraphHostNodeGetParams(node: Handle, params: *mut c_void);
+        cuGraphEventRecordNodeGetEvent(node: Handle, event: *mut c_void);
+        cuGraphEventWaitNodeGetEvent(node: Handle, event: *mut c_void);
+        cuGraphExternalSemaphoresSignalNodeGetParams(node: Handle, params: *mut c_void);
+        cuGraphExternalSemaphoresWaitNodeGetParams(node: Handle, params: *mut c_void);
+        cuGraphBatchMemOpNodeGetParams(node: Handle, params: *mut c_void);
+        cuGraphMemAllocNodeGetParams(node: Handle, params: *mut c_void);
+        cuGraphMemFreeNodeGetParams(node: Handle, address: *mut c_void);
+
+        cuGraphInstantiateWithParams(exec: Out, graph: Handle, params: *mut InstantiateParams);
+        cuGraphInstantiateWithFlags(exec: Out, graph: Handle, flags: u64);
+        cuGraphExecUpdate(exec: Handle, graph: Handle, node: Out, result: *mut u32);
+        cuGraphExecUpdate_v2(exec: Handle, graph: Handle, info: *mut UpdateInfo);
+        cuGraphNodeSetEnabled(exec: Handle, node: Handle, enabled: u32);
+        cuGraphNodeGetEnabled(exec: Handle, node: Handle, enabled: *mut u32);
+        cuGraphUpload(exec: Handle, stream: Handle);
+        cuGraphLaunch(exec: Handle, stream: Handle);
+        cuGraphExecDestroy(exec: Handle);
+
+        cuGraphExecNodeSetParams(exec: Handle, node: Handle, params: *mut NodeParams);
+        cuGraphExecKernelNodeSetParams_v2 | cuGraphExecKernelNodeSetParams(exec: Handle, node: Handle, params: Typed);
+        cuGraphExecMemcpyNodeSetParams(exec: Handle, node: Handle, params: Typed, context: Handle);
+        cuGraphExecMemsetNodeSetParams(exec: Handle, node: Handle, params: Typed, context: Handle);
+        cuGraphExecHostNodeSetParams(exec: Handle, node: Handle, params: Typed);
+        cuGraphExecChildGraphNodeSetParams(exec: Handle, node: Handle, child: Handle);
+        cuGraphExecEventRecordNodeSetEvent(exec: Handle, node: Handle, event: Handle);
+        cuGraphExecEventWaitNodeSetEvent(exec: Handle, node: Handle, event: Handle);
+        cuGraphExecExternalSemaphoresSignalNodeSetParams(exec: Handle, node: Handle, params: Typed);
+        cuGraphExecExternalSemaphoresWaitNodeSetParams(exec: Handle, node: Handle, params: Typed);
+        cuGraphExecBatchMemOpNodeSetParams(exec: Handle, node: Handle, params: Typed);
+    }
+}
+
+impl Driver {
+    /// Loads the library at `path`, or the system's.
+    pub(super) fn open(path: Option<&Path>) -> Result<Self, OpenError> {
+        let library: &'static libloading::Library = match path {
+            Some(path) => {
+                // SAFETY: the user named this library, and a worker survives what it may do.
+                let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
+                    let cause = std::error::Error::source(&error).map(ToString::to_string);
+                    OpenError::new(format!(
+                        "the library did not load: {}",
+                        cause.unwrap_or_default()
+                    ))
+                })?;
+                Box::leak(Box::new(library))
+            }
+            // SAFETY: both load NVIDIA's driver, and `culib` panics only if it is not present.
+            None if unsafe { sys::is_culib_present() } => unsafe { sys::culib() },
+            None => {
+                return Err(OpenError::new("NVIDIA's driver library, libcuda, is not installed")
+                    .help("install the NVIDIA driver, name the library with --lib, or use --backend cpu"));
+            }
+        };
+        // SAFETY: the signatures are those of `cuda.h`, with handles and enums as plain integers.
+        Ok(unsafe { Self::load(library) })
+    }
+}

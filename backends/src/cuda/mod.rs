@@ -1,0 +1,163 @@
+//! The `cuda` backend: NVIDIA's driver API, loaded at run time. This file opens it.
+
+mod abi;
+mod calls;
+mod driver;
+mod encode;
+mod nodes;
+
+use std::ffi::{CStr, CString};
+
+use cudarc::driver::sys::CUdevice_attribute as Attribute;
+use graphcts_interp::Keyword;
+use graphcts_interp::op::Function;
+use graphcts_interp::rules::Vendor;
+
+use crate::gpu::api::{Address, Error, Handle, Result, handle_from};
+use crate::gpu::params::kernel_name;
+use crate::{Config, OpenError, RuntimeInfo};
+use driver::Driver;
+
+const PTX: &str = include_str!("../../kernels/sm_50.ptx");
+const PTX_WITH_CLUSTERS: &str = include_str!("../../kernels/sm_90.ptx");
+const PTX_WITH_CONDITIONALS: &str = include_str!("../../kernels/conditionals.ptx");
+
+const STUB_LIBRARY: i32 = 34;
+const NO_DEVICE: i32 = 100;
+const INVALID_DEVICE: i32 = 101;
+const NON_BLOCKING: u32 = 1;
+
+/// What the device says that it can do.
+#[derive(Default)]
+struct Features {
+    cooperative: bool,
+    clusters: bool,
+}
+
+pub struct Cuda {
+    driver: Driver,
+    device: i32,
+    context: Handle,
+    /// The CUDA version of the driver, as in 13000.
+    version: i32,
+    info: RuntimeInfo,
+    features: Features,
+    functions: Vec<(Function, Handle)>,
+    symbol: Address,
+    /// The counter that bounds loops, if the driver has conditional nodes.
+    rounds: Option<Address>,
+    /// For the backend's own work, and for rescues.
+    stream: Handle,
+}
+
+fn explain(error: &Error, config: &Config) -> OpenError {
+    match error {
+        Error::Missing(name) => {
+            OpenError::new(format!("the library is no usable CUDA driver: it lacks {name}"))
+                .help("--lib takes libcuda.so.1, or a library that stands in for it")
+        }
+        Error::Status { status, .. } if status.0 == STUB_LIBRARY => {
+            OpenError::new("libcuda is the CUDA toolkit's stub, not a driver")
+                .help("install the NVIDIA driver, and take the stubs folder out of LD_LIBRARY_PATH")
+        }
+        Error::Status { status, .. } if status.0 == NO_DEVICE => {
+            OpenError::new("the NVIDIA driver sees no GPU")
+                .help("check nvidia-smi and CUDA_VISIBLE_DEVICES")
+        }
+        Error::Status { status, .. } if status.0 == INVALID_DEVICE => {
+            OpenError::new(format!("there is no NVIDIA GPU number {}", config.device))
+        }
+        other => OpenError::new(format!("the NVIDIA driver did not start: {other}")),
+    }
+}
+
+/// The release of the kernel module, such as 580.178.04. The driver API does not tell it.
+fn driver_release() -> Option<String> {
+    let text = std::fs::read_to_string("/proc/driver/nvidia/version").ok()?;
+    let is_release =
+        |word: &&str| word.contains('.') && word.chars().all(|c| c.is_ascii_digit() || c == '.');
+    text.split_whitespace().find(is_release).map(str::to_owned)
+}
+
+impl Cuda {
+    pub fn open(config: &Config) -> std::result::Result<Self, OpenError> {
+        let driver = Driver::open(config.library.as_deref())?;
+        Self::start(driver, config).map_err(|error| explain(&error, config))
+    }
+
+    fn start(driver: Driver, config: &Config) -> Result<Self> {
+        let (mut version, mut device, mut name) = (0, 0, [0u8; 256]);
+        // SAFETY: every pointer is to a local of the right type and size.
+        let (context, stream) = unsafe {
+            driver.cuInit(0)?;
+            driver.cuDriverGetVersion(&raw mut version)?;
+            driver.cuDeviceGet(&raw mut device, config.device.try_into().unwrap_or(i32::MAX))?;
+            driver.cuDeviceGetName(name.as_mut_ptr().cast(), 255, device)?;
+            let context = handle_from(|out| driver.cuDevicePrimaryCtxRetain(out, device))?;
+            driver.cuCtxSetCurrent(context)?;
+            (context, handle_from(|out| driver.cuStreamCreate(out, NON_BLOCKING))?)
+        };
+        let has = |attribute: Attribute| {
+            let mut value = 0;
+            // SAFETY: `value` is an int. A driver that does not know the attribute refuses.
+            unsafe { driver.cuDeviceGetAttribute(&raw mut value, attribute as u32, device) }.is_ok()
+                && value != 0
+        };
+        let features = Features {
+            cooperative: has(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH),
+            clusters: has(Attribute::CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH),
+        };
+
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
+        let cuda = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+        let release = driver_release().filter(|_| config.library.is_none());
+        let full_version = release.map_or(cuda.clone(), |release| format!("{release}, {cuda}"));
+        let info = RuntimeInfo {
+            vendor: Some(Vendor::Nvidia),
+            hardware: true,
+            ..RuntimeInfo::new("cuda", name, full_version)
+        };
+        let (functions, symbol, rounds) = (Vec::new(), 0, None);
+        let mut cuda = Self {
+            driver,
+            device,
+            context,
+            version,
+            info,
+            features,
+            functions,
+            symbol,
+            rounds,
+            stream,
+        };
+
+        let ptx = if cuda.features.clusters { PTX_WITH_CLUSTERS } else { PTX };
+        cuda.symbol = cuda.load(ptx, false, c"graphcts_symbol")?;
+        // A driver without conditional nodes cannot link this module.
+        cuda.rounds = cuda.load(PTX_WITH_CONDITIONALS, true, c"graphcts_rounds").ok();
+        Ok(cuda)
+    }
+
+    /// Loads the kernels that steer conditionals, or the others, and returns the address of `variable`.
+    fn load(&mut self, ptx: &str, steering: bool, variable: &CStr) -> Result<Address> {
+        let (driver, image, mut address) = (self.driver, CString::new(ptx).unwrap_or_default(), 0);
+        // SAFETY: the image and the names end in a zero byte, and the outputs are locals.
+        unsafe {
+            let module = handle_from(|out| driver.cuModuleLoadData(out, image.as_ptr()))?;
+            for &function in Function::ALL.iter().filter(|function| function.steers() == steering) {
+                let name = kernel_name(function).as_ptr();
+                self.functions.push((
+                    function,
+                    handle_from(|out| driver.cuModuleGetFunction(out, module, name))?,
+                ));
+            }
+            driver.cuModuleGetGlobal_v2(&raw mut address, &mut 0, module, variable.as_ptr())?;
+        }
+        Ok(address)
+    }
+
+    fn function(&self, wanted: Function) -> Result<Handle> {
+        let found = self.functions.iter().find(|(function, _)| *function == wanted);
+        found.map(|&(_, handle)| handle).ok_or_else(|| Error::missing("conditional nodes"))
+    }
+}

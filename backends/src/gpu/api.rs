@@ -1,0 +1,264 @@
+//! The calls that CUDA and HIP have in common, on raw handles. Each vendor implements them thinly.
+
+use std::ffi::c_void;
+use std::os::fd::OwnedFd;
+
+use graphcts_interp::case::{Call, CaptureMode, Case, EdgeData, InstantiateFlags, Space};
+use graphcts_interp::op::{Attributes, Dim3, Flaw, Function, NodeType};
+use graphcts_interp::trace::{Reason, Status};
+
+use super::params::Params;
+use crate::runtime::RuntimeInfo;
+
+/// A graph, node, stream or any other handle of a runtime.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Handle(pub usize);
+
+impl Handle {
+    pub const NULL: Self = Self(0);
+    /// What outputs hold before a call, to tell when it does not write them.
+    pub const MARKER: Self = Self(0x5a5a_5a58);
+
+    pub fn pointer<T>(self) -> *mut T {
+        self.0 as *mut T
+    }
+}
+
+/// An address in any kind of memory.
+pub type Address = u64;
+
+/// A function that a runtime calls on the host.
+pub type HostFunction = unsafe extern "C" fn(*mut c_void);
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{call} returned {status}")]
+    Status { call: &'static str, status: Status },
+    /// The runtime has no such function or feature.
+    #[error("the runtime lacks {0}")]
+    Missing(String),
+    /// The fault is on our side.
+    #[error("{0}")]
+    Ours(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub fn check(call: &'static str, code: i32) -> Result<()> {
+        if code == 0 { Ok(()) } else { Err(Self::Status { call, status: Status(code) }) }
+    }
+
+    pub fn missing(feature: impl Into<String>) -> Self {
+        Self::Missing(feature.into())
+    }
+}
+
+/// The outputs of an update or an instantiation. A node is [`Handle::MARKER`] if it was not written.
+#[derive(Clone, Copy, Debug)]
+pub struct Report {
+    pub reason: Option<Reason>,
+    pub node: Handle,
+    pub from: Handle,
+}
+
+impl Report {
+    pub const UNWRITTEN: Self = Self { reason: None, node: Handle::MARKER, from: Handle::MARKER };
+
+    /// The result of an update, by the numbers of both vendors.
+    pub fn update_reason(code: u32) -> Reason {
+        const BY_CODE: [Reason; 9] = [
+            Reason::Success,
+            Reason::Error,
+            Reason::TopologyChanged,
+            Reason::NodeTypeChanged,
+            Reason::FunctionChanged,
+            Reason::ParametersChanged,
+            Reason::NotSupported,
+            Reason::UnsupportedFunctionChange,
+            Reason::AttributesChanged,
+        ];
+        BY_CODE.get(code as usize).copied().unwrap_or(Reason::Unknown)
+    }
+
+    /// The result of an instantiation, likewise.
+    pub fn instantiate_reason(code: u32) -> Reason {
+        const BY_CODE: [Reason; 6] = [
+            Reason::Success,
+            Reason::Error,
+            Reason::InvalidStructure,
+            Reason::NodeOperationNotSupported,
+            Reason::MultipleContexts,
+            Reason::HandleUnused,
+        ];
+        BY_CODE.get(code as usize).copied().unwrap_or(Reason::Unknown)
+    }
+}
+
+/// Node parameters, and how to pass them.
+#[derive(Clone, Copy)]
+pub struct NodeCall<'a> {
+    pub params: &'a Params,
+    /// A type that has no typed function uses the generic one in any case.
+    pub call: Call,
+    /// Null operands are already in `params`. The rest is for the vendor's side to do.
+    pub flaw: Option<Flaw>,
+}
+
+/// Edges, as the parallel arrays that runtimes take. `to` is empty for the edges of a new node.
+#[derive(Debug, Default)]
+pub struct Edges {
+    pub from: Vec<Handle>,
+    pub to: Vec<Handle>,
+    pub data: Vec<EdgeData>,
+}
+
+impl Edges {
+    pub fn are_plain(&self) -> bool {
+        self.data.iter().all(|data| data.is_plain())
+    }
+}
+
+/// What adding a node returns.
+#[derive(Debug, Default)]
+pub struct Added {
+    pub node: Handle,
+    /// Of an alloc node.
+    pub address: Address,
+    /// Of a conditional node.
+    pub bodies: Vec<Handle>,
+}
+
+/// The state of a stream that is capturing.
+#[derive(Debug)]
+pub struct CaptureInfo {
+    pub is_invalidated: bool,
+    pub graph: Handle,
+    /// The nodes that the next one would depend on.
+    pub frontier: Vec<Handle>,
+}
+
+/// What the getter of a node returns.
+#[derive(Debug)]
+pub enum Readback {
+    Kernel { function: Option<Function>, grid: Dim3, block: Dim3, shared: u32 },
+    Memcpy { src: Address, dst: Address, extent: [u64; 3] },
+    Memset { dst: Address, value: u32, element: u32, width: u64, height: u64 },
+    Host { data: usize },
+    Event(Handle),
+    Alloc { size: u64 },
+    Free(Address),
+    Count(usize),
+}
+
+/// A vendor's runtime.
+///
+/// The handles and addresses that these functions get were returned by the same runtime and are
+/// still alive, or are null. [`super::Gpu`] sees to that, and the `unsafe` blocks of implementations
+/// rest on it.
+pub trait Api {
+    fn info(&self) -> RuntimeInfo;
+    /// Readies the runtime for `case`.
+    fn prepare(&mut self, case: &Case) -> Result<()>;
+
+    /// Memory in the device, pinned or pool space.
+    fn allocate(&self, space: Space, bytes: usize) -> Result<Address>;
+    /// Frees that, or a graph allocation.
+    fn free(&self, space: Space, address: Address) -> Result<()>;
+    fn register_host_memory(&self, address: Address, bytes: usize) -> Result<()>;
+    fn unregister_host_memory(&self, address: Address) -> Result<()>;
+    /// The address of the device variable `graphcts_symbol`.
+    fn symbol_address(&self) -> Result<Address>;
+    /// A plain copy between device and pinned memory, for the player's own use.
+    fn copy(&self, dst: Address, src: Address, bytes: usize, stream: Handle) -> Result<()>;
+    /// A function that stores `bytes` in device memory from any thread, past whatever is blocked.
+    fn emergency_store(&self, address: Address, bytes: Vec<u8>) -> Box<dyn Fn() + Send>;
+
+    /// A stream that does not synchronise with the default one.
+    fn create_stream(&self) -> Result<Handle>;
+    fn create_event(&self) -> Result<Handle>;
+    fn destroy_event(&self, event: Handle) -> Result<()>;
+    fn record_event(&self, event: Handle, stream: Handle) -> Result<()>;
+    fn wait_event(&self, event: Handle, stream: Handle) -> Result<()>;
+    fn sync_device(&self) -> Result<()>;
+    fn sync_stream(&self, stream: Handle) -> Result<()>;
+    fn sync_event(&self, event: Handle) -> Result<()>;
+    fn poll_stream(&self, stream: Handle) -> Result<()>;
+    fn poll_event(&self, event: Handle) -> Result<()>;
+    /// Puts work on a stream, and returns the address of an alloc. Events are external ones.
+    fn enqueue(&self, stream: Handle, params: &Params) -> Result<Address>;
+
+    /// Identifies the GPU to Vulkan.
+    fn device_uuid(&self) -> Result<[u8; 16]>;
+    fn import_semaphore(&self, timeline: OwnedFd) -> Result<Handle>;
+    fn destroy_semaphore(&self, semaphore: Handle) -> Result<()>;
+
+    fn create_graph(&self) -> Result<Handle>;
+    fn clone_graph(&self, graph: Handle) -> Result<Handle>;
+    fn destroy_graph(&self, graph: Handle) -> Result<()>;
+    fn create_conditional_handle(&self, graph: Handle, default: Option<u32>) -> Result<u64>;
+    /// Creates a user object, and moves its one reference to `graph`.
+    fn retain_user_object(
+        &self,
+        graph: Handle,
+        destructor: HostFunction,
+        data: usize,
+    ) -> Result<()>;
+    /// Adds a node. A kernel's attributes are set by [`Self::set_attributes`].
+    fn add_node(&self, graph: Handle, after: &Edges, node: NodeCall) -> Result<Added>;
+    fn set_attributes(&self, node: Handle, attributes: Attributes) -> Result<()>;
+    /// Sets the parameters of a node in its graph or, if one is given, in an executable graph.
+    fn set_node(&self, exec: Option<Handle>, node: Handle, new: NodeCall) -> Result<()>;
+    fn remove_node(&self, node: Handle) -> Result<()>;
+    fn add_edges(&self, graph: Handle, edges: &Edges) -> Result<()>;
+    fn remove_edges(&self, graph: Handle, edges: &Edges) -> Result<()>;
+
+    /// The nodes of a graph. A copy of the graph must list its nodes in the same order.
+    fn nodes(&self, graph: Handle) -> Result<Vec<Handle>>;
+    fn node_type(&self, node: Handle) -> Result<Option<NodeType>>;
+    fn dependencies(&self, node: Handle) -> Result<Vec<Handle>>;
+    fn child_graph(&self, node: Handle) -> Result<Handle>;
+    fn parameters(&self, node: Handle) -> Result<Readback>;
+
+    /// `stream` is for the upload flag.
+    fn instantiate(
+        &self,
+        graph: Handle,
+        flags: InstantiateFlags,
+        stream: Handle,
+        report: &mut Report,
+    ) -> Result<Handle>;
+    fn update(&self, exec: Handle, graph: Handle, legacy: bool, report: &mut Report) -> Result<()>;
+    fn set_enabled(&self, exec: Handle, node: Handle, enabled: bool) -> Result<()>;
+    fn is_enabled(&self, exec: Handle, node: Handle) -> Result<u32>;
+    fn upload(&self, exec: Handle, stream: Handle) -> Result<()>;
+    fn launch(&self, exec: Handle, stream: Handle) -> Result<()>;
+    fn destroy_exec(&self, exec: Handle) -> Result<()>;
+
+    fn begin_capture(&self, stream: Handle, mode: CaptureMode, into: Option<Handle>) -> Result<()>;
+    fn end_capture(&self, stream: Handle) -> Result<Handle>;
+    /// `None` if the stream is not capturing.
+    fn capture_info(&self, stream: Handle) -> Result<Option<CaptureInfo>>;
+    /// Makes `node` the only one that the next captured work depends on.
+    fn set_capture_frontier(&self, stream: Handle, node: Handle) -> Result<()>;
+}
+
+/// Calls `call` with an output that holds the marker, and returns what it wrote there.
+pub fn handle_from(call: impl FnOnce(*mut Handle) -> Result<()>) -> Result<Handle> {
+    let mut handle = Handle::MARKER;
+    call(&raw mut handle).map(|()| handle)
+}
+
+/// Calls a listing function twice: for the count, and then for the handles.
+pub fn list_from(call: impl Fn(*mut Handle, *mut usize) -> Result<()>) -> Result<Vec<Handle>> {
+    let mut count = 0;
+    call(std::ptr::null_mut(), &raw mut count)?;
+    let mut handles = vec![Handle::MARKER; count.min(graphcts_interp::limits::NODES)];
+    count = handles.len();
+    if count > 0 {
+        call(handles.as_mut_ptr(), &raw mut count)?;
+    }
+    handles.truncate(count);
+    Ok(handles)
+}

@@ -1,0 +1,238 @@
+//! Each kind of step, as calls to the runtime.
+
+use std::time::Duration;
+
+use graphcts_interp::case::{Action, Call, Dependency, Edge, MAIN_STREAM, Scope, Space};
+use graphcts_interp::op::{Attributes, Flaw, Op};
+use graphcts_interp::trace::{Answer, Detail, Status};
+use graphcts_interp::{Name, Path};
+
+use super::api::{Added, Api, Edges, Error, Handle, NodeCall, Report, Result};
+use super::graphs::{Graph, Inner, Node};
+use super::{Gpu, auxiliary};
+
+impl<A: Api> Gpu<A> {
+    pub(super) fn perform(&mut self, action: &Action) -> Result<Answer> {
+        let api = &self.api;
+        match action {
+            Action::CreateGraph { graph } => {
+                self.graphs.insert(graph, Graph::new(api.create_graph()?))
+            }
+            Action::CreateHandle { graph, handle, default } => {
+                let number =
+                    api.create_conditional_handle(self.graphs.get(graph)?.handle, *default)?;
+                self.conditional_handles.insert(handle, number);
+            }
+            Action::AddNode { graph, node, op, after, flaw } => {
+                let after = self.dependencies(graph, after.iter())?;
+                self.add_node(graph, node, op, &after, *flaw)?;
+            }
+            Action::RemoveNode { graph, node } => {
+                let nodes = &mut self.graphs.get_mut(graph)?.nodes;
+                api.remove_node(nodes.get(node)?.handle)?;
+                nodes.take(node)?;
+            }
+            Action::AddEdges { graph, edges } => {
+                api.add_edges(self.graphs.get(graph)?.handle, &self.edges(graph, edges)?)?;
+            }
+            Action::RemoveEdges { graph, edges } => {
+                api.remove_edges(self.graphs.get(graph)?.handle, &self.edges(graph, edges)?)?;
+            }
+            Action::Retain { graph, object } => {
+                let (destructor, data) = self.host.user_object(object);
+                api.retain_user_object(self.graphs.get(graph)?.handle, destructor, data)?;
+            }
+            Action::SetNode { node, op, call, flaw } => {
+                self.set_node(None, node, op, *call, *flaw)?
+            }
+            Action::SetExecNode { exec, node, op, call, flaw } => {
+                self.set_node(Some(*self.execs.get(exec)?), node, op, *call, *flaw)?;
+            }
+            Action::SetAttributes { node, attributes } => {
+                api.set_attributes(self.graphs.node(node)?, *attributes)?;
+            }
+            Action::Clone { graph, from } => {
+                let original = self.graphs.get(from)?;
+                let copy = api.clone_graph(original.handle)?;
+                let clone = original.adopt(api, copy).unwrap_or_else(|_| Graph::new(copy));
+                self.graphs.insert(graph, clone);
+            }
+            Action::DestroyGraph { graph } => {
+                api.destroy_graph(self.graphs.get(graph)?.handle)?;
+                self.graphs.forget(graph);
+            }
+            Action::Instantiate { exec, graph, flags } => {
+                let (graph, stream) = (self.graphs.get(graph)?.handle, self.stream(&MAIN_STREAM)?);
+                let mut report = Report::UNWRITTEN;
+                let made = api.instantiate(graph, *flags, stream, &mut report);
+                let result = made.map(|handle| self.execs.insert(exec, handle));
+                return self.reported(result, report);
+            }
+            Action::Update { exec, graph, legacy } => {
+                let graph = graph.as_ref().map(|graph| self.graphs.get(graph)).transpose()?;
+                let graph = graph.map_or(Handle::NULL, |graph| graph.handle);
+                let mut report = Report::UNWRITTEN;
+                let result = api.update(*self.execs.get(exec)?, graph, *legacy, &mut report);
+                return self.reported(result, report);
+            }
+            Action::SetEnabled { exec, node, enabled } => {
+                api.set_enabled(*self.execs.get(exec)?, self.graphs.node(node)?, *enabled)?;
+            }
+            Action::Upload { exec, stream } => {
+                api.upload(*self.execs.get(exec)?, self.stream(stream)?)?
+            }
+            Action::Launch { exec, stream } => {
+                api.launch(*self.execs.get(exec)?, self.stream(stream)?)?
+            }
+            Action::DestroyExec { exec } => api.destroy_exec(self.execs.take(exec)?)?,
+            Action::Enqueue { stream, node, op } => self.enqueue(self.stream(stream)?, node, op)?,
+            Action::Record { stream, event } => {
+                api.record_event(*self.events.get(event)?, self.stream(stream)?)?;
+            }
+            Action::Wait { stream, event } => {
+                api.wait_event(*self.events.get(event)?, self.stream(stream)?)?
+            }
+            Action::BeginCapture { stream, graph, into, mode } => {
+                self.begin_capture(self.stream(stream)?, graph, *into, *mode)?;
+            }
+            Action::EndCapture { stream } => self.end_capture(self.stream(stream)?)?,
+            Action::Write { buffer, offset, bytes } => {
+                auxiliary(self.memory.write(api, buffer, *offset, bytes))?;
+            }
+            Action::Signal { semaphore, value } => {
+                self.semaphores.get(semaphore)?.timeline.signal(*value)?
+            }
+            Action::Pause { microseconds } => {
+                super::host::wait(Duration::from_micros((*microseconds).into()))
+            }
+            Action::Release { buffer } => {
+                api.free(Space::Graph, self.memory.address(buffer, 0)?)?
+            }
+            Action::Allocate => self.memory.allocate_spare(api)?,
+            Action::Sync(Scope::All) => {
+                api.sync_device()?;
+                self.is_idle = true;
+            }
+            Action::Sync(Scope::Stream(stream)) => api.sync_stream(self.stream(stream)?)?,
+            Action::Sync(Scope::Event(event)) => api.sync_event(*self.events.get(event)?)?,
+            Action::Query(query) => return self.query(query),
+        }
+        Ok(Status::SUCCESS.into())
+    }
+
+    pub(super) fn stream(&self, name: &Name) -> Result<Handle> {
+        self.streams.get(name).copied()
+    }
+
+    fn reported(&self, result: Result<()>, report: Report) -> Result<Answer> {
+        let status = match result {
+            Ok(()) => Status::SUCCESS,
+            Err(Error::Status { status, .. }) if !status.is_device_fault() => status,
+            Err(error) => return Err(error),
+        };
+        let (node, from) = (self.graphs.blame(report.node), self.graphs.blame(report.from));
+        Ok(Answer::with(status, Detail::Info { reason: report.reason, node, from }))
+    }
+
+    fn dependencies<'a>(
+        &self,
+        graph: &Path,
+        after: impl Iterator<Item = &'a Dependency>,
+    ) -> Result<Edges> {
+        let mut edges = Edges::default();
+        for Dependency { node, foreign, data } in after {
+            edges
+                .from
+                .push(self.graphs.get(foreign.as_ref().unwrap_or(graph))?.nodes.get(node)?.handle);
+            edges.data.push(*data);
+        }
+        Ok(edges)
+    }
+
+    fn edges(&self, graph: &Path, edges: &[Edge]) -> Result<Edges> {
+        let nodes = &self.graphs.get(graph)?.nodes;
+        let to = edges.iter().map(|edge| Ok(nodes.get(&edge.to)?.handle)).collect::<Result<_>>()?;
+        Ok(Edges { to, ..self.dependencies(graph, edges.iter().map(|edge| &edge.from))? })
+    }
+
+    fn choose_call(&self, asked: Option<Call>, op: &Op, flaw: Option<Flaw>) -> Call {
+        match asked {
+            _ if flaw.is_some_and(|flaw| flaw.needs_generic_call(op)) => Call::Generic,
+            Some(call) => call,
+            None if self.generic => Call::Generic,
+            None => Call::Typed,
+        }
+    }
+
+    pub(super) fn add_node(
+        &mut self,
+        graph: &Path,
+        name: &Name,
+        op: &Op,
+        after: &Edges,
+        flaw: Option<Flaw>,
+    ) -> Result<Handle> {
+        let params = self.resolve(name, op, flaw)?;
+        let node = NodeCall { params: &params, call: self.choose_call(None, op, flaw), flaw };
+        let added = self.api.add_node(self.graphs.get(graph)?.handle, after, node)?;
+        drop(params);
+        let handle = added.node;
+        self.note_node(graph, name, op, added)?;
+        if let Op::Kernel(kernel) = op
+            && kernel.attributes != Attributes::default()
+        {
+            self.api.set_attributes(handle, kernel.attributes)?;
+        }
+        Ok(handle)
+    }
+
+    /// Notes a new node, and what came into being with it.
+    pub(super) fn note_node(
+        &mut self,
+        graph: &Path,
+        name: &Name,
+        op: &Op,
+        added: Added,
+    ) -> Result<()> {
+        let inner = match op {
+            Op::Child { graph: source, moved } => {
+                // A runtime that cannot list a child is still tested on all that needs no list.
+                let embedded = self.api.child_graph(added.node);
+                let child =
+                    embedded.and_then(|copy| self.graphs.get(source)?.adopt(&self.api, copy));
+                if *moved {
+                    self.graphs.forget(source);
+                }
+                child.map_or(Inner::Nothing, Inner::Child)
+            }
+            Op::Conditional(conditional) => {
+                let bodies = added.bodies.into_iter().map(Graph::new);
+                Inner::Bodies(conditional.bodies.iter().cloned().zip(bodies).collect())
+            }
+            Op::Alloc { buffer } => {
+                self.memory.place(buffer, added.address)?;
+                Inner::Nothing
+            }
+            _ => Inner::Nothing,
+        };
+        self.graphs.get_mut(graph)?.nodes.insert(name, Node { handle: added.node, inner });
+        Ok(())
+    }
+
+    fn set_node(
+        &mut self,
+        exec: Option<Handle>,
+        path: &Path,
+        op: &Op,
+        call: Option<Call>,
+        flaw: Option<Flaw>,
+    ) -> Result<()> {
+        let node = self.graphs.node(path)?;
+        let params = self.resolve(&path[path.len() - 1], op, flaw)?;
+        self.api.set_node(
+            exec,
+            node,
+            NodeCall { params: &params, call: self.choose_call(call, op, flaw), flaw },
+        )
+    }
+}

@@ -1,0 +1,104 @@
+//! Work on streams, and finding the nodes that a capture makes of it.
+
+use graphcts_interp::case::CaptureMode;
+use graphcts_interp::op::Op;
+use graphcts_interp::{Name, Path};
+
+use super::api::{Added, Api, CaptureInfo, Edges, Error, Handle, Result};
+use super::graphs::Graph;
+use super::{Gpu, auxiliary};
+
+/// A running capture.
+pub(super) struct Capture {
+    origin: Handle,
+    graph: Path,
+    into_existing: bool,
+}
+
+impl<A: Api> Gpu<A> {
+    pub(super) fn begin_capture(
+        &mut self,
+        stream: Handle,
+        graph: &Path,
+        into_existing: bool,
+        mode: CaptureMode,
+    ) -> Result<()> {
+        let into = into_existing.then(|| self.graphs.get(graph)).transpose()?;
+        self.api.begin_capture(stream, mode, into.map(|graph| graph.handle))?;
+        self.captures.push(Capture { origin: stream, graph: graph.clone(), into_existing });
+        if !into_existing {
+            let handle = self.capture_info(stream).map_or(Handle::NULL, |info| info.graph);
+            self.graphs.insert(&graph[0], Graph::new(handle));
+        }
+        Ok(())
+    }
+
+    pub(super) fn end_capture(&mut self, stream: Handle) -> Result<()> {
+        let made = self.api.end_capture(stream);
+        let position = self.captures.iter().position(|capture| capture.origin == stream);
+        let capture = position.map(|position| self.captures.remove(position));
+        if let Some(Capture { graph, into_existing: false, .. }) = capture {
+            match made {
+                Ok(Handle::NULL | Handle::MARKER) | Err(_) => self.graphs.forget(&graph),
+                Ok(handle) => self.graphs.get_mut(&graph)?.handle = handle,
+            }
+        }
+        made.map(drop)
+    }
+
+    /// Ends the captures of a case that was cut short. How they end is no part of the case.
+    pub(super) fn abandon_captures(&mut self) {
+        while let Some(origin) = self.captures.last().map(|capture| capture.origin) {
+            // The streams may be left in any state, so later cases get new ones.
+            let _ = self.end_capture(origin);
+            self.stream_pool.clear();
+        }
+    }
+
+    /// The state of a stream, if it is capturing and the runtime can say so.
+    fn capture_info(&self, stream: Handle) -> Option<CaptureInfo> {
+        if self.captures.is_empty() {
+            return None;
+        }
+        self.api.capture_info(stream).ok().flatten().filter(|info| !info.is_invalidated)
+    }
+
+    fn captured_graph(&self, info: &CaptureInfo) -> Option<Path> {
+        let makes = |capture: &&Capture| {
+            self.graphs.get(&capture.graph).is_ok_and(|g| g.handle == info.graph)
+        };
+        self.captures.iter().find(makes).map(|capture| capture.graph.clone())
+    }
+
+    pub(super) fn enqueue(&mut self, stream: Handle, name: &Name, op: &Op) -> Result<()> {
+        let params = self.resolve(name, op, None)?;
+        if !params.has_stream_call() {
+            return self.splice(stream, name, op);
+        }
+        let address = self.api.enqueue(stream, &params)?;
+        drop(params);
+        if let Op::Alloc { buffer } = op {
+            self.memory.place(buffer, address)?;
+        }
+        let Some(info) = self.capture_info(stream) else { return Ok(()) };
+        match (self.captured_graph(&info), &info.frontier[..]) {
+            (Some(graph), &[node]) if !op.is_empty_work() => {
+                self.note_node(&graph, name, op, Added { node, address, bodies: Vec::new() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds a node that has no stream call to the graph under capture, and goes on from it.
+    fn splice(&mut self, stream: Handle, name: &Name, op: &Op) -> Result<()> {
+        let info = auxiliary(self.api.capture_info(stream))?.filter(|info| !info.is_invalidated);
+        let Some((graph, info)) = info.and_then(|info| Some((self.captured_graph(&info)?, info)))
+        else {
+            return Err(Error::Ours(format!("`{name}` has no capture to become a node of")));
+        };
+        let data = vec![Default::default(); info.frontier.len()];
+        let after = Edges { from: info.frontier, to: Vec::new(), data };
+        let node = self.add_node(&graph, name, op, &after, None)?;
+        self.api.set_capture_frontier(stream, node)
+    }
+}

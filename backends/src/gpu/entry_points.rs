@@ -1,0 +1,46 @@
+//! Tables of a vendor's functions, found at run time. Each one may be missing.
+
+/// Declares a table of C functions that return a status.
+///
+/// Each becomes an unsafe method. Statuses are plain integers, since a newer library may return one
+/// that no enum of ours lists. Further names after `|` are tried when the first is missing.
+macro_rules! entry_points {
+    ($vis:vis struct $table:ident { $($name:ident $(| $older:ident)* ($($argument:ident: $type:ty),*);)* }) => {
+        #[allow(non_snake_case)]
+        #[derive(Clone, Copy)]
+        $vis struct $table {
+            $($name: Option<unsafe extern "C" fn($($type),*) -> i32>,)*
+        }
+
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        impl $table {
+            /// Looks up every function.
+            ///
+            /// # Safety
+            ///
+            /// Where `library` has a name of the table, it must be a function of that signature.
+            $vis unsafe fn load(library: &'static libloading::Library) -> Self {
+                Self {$(
+                    $name: [stringify!($name) $(, stringify!($older))*].into_iter().find_map(|name| {
+                        // SAFETY: the caller vouches for the signature, and the library stays loaded.
+                        unsafe { library.get(name) }.ok().map(|symbol| *symbol)
+                    }),
+                )*}
+            }
+
+            $(
+                /// # Safety
+                ///
+                /// The arguments must be what the vendor's function requires.
+                $vis unsafe fn $name(&self, $($argument: $type),*) -> $crate::gpu::api::Result<()> {
+                    let call = stringify!($name);
+                    let function = self.$name.ok_or_else(|| $crate::gpu::api::Error::missing(call))?;
+                    // SAFETY: the caller vouches for the arguments.
+                    $crate::gpu::api::Error::check(call, unsafe { function($($argument),*) })
+                }
+            )*
+        }
+    };
+}
+
+pub(crate) use entry_points;

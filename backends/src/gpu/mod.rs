@@ -1,0 +1,213 @@
+//! What CUDA and HIP share: turning the names in steps into handles, and answers back into names.
+
+pub mod api;
+pub mod arguments;
+mod calls;
+mod capture;
+pub mod entry_points;
+mod graphs;
+mod host;
+mod memory;
+pub mod params;
+mod queries;
+mod resolve;
+mod vulkan;
+
+use std::sync::Arc;
+
+use graphcts_interp::Name;
+use graphcts_interp::case::{Action, Case, MAIN_STREAM};
+use graphcts_interp::trace::{Answer, Snapshot};
+use rustc_hash::FxHashMap;
+
+use crate::OpenError;
+use crate::runtime::{Halt, Rescue, Runtime, RuntimeInfo};
+use api::{Api, Error, Handle, Result};
+use graphs::Graphs;
+use host::HostSide;
+use memory::Memory;
+use vulkan::{Timeline, Vulkan};
+
+/// Handles by name.
+struct Named<T>(FxHashMap<Name, T>);
+
+impl<T> Default for Named<T> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<T> Named<T> {
+    fn get(&self, name: &Name) -> Result<&T> {
+        self.0.get(name).ok_or_else(|| lost(name))
+    }
+
+    fn insert(&mut self, name: &Name, value: T) {
+        self.0.insert(name.clone(), value);
+    }
+
+    fn take(&mut self, name: &Name) -> Result<T> {
+        self.0.remove(name).ok_or_else(|| lost(name))
+    }
+
+    fn drain(&mut self) -> impl Iterator<Item = T> {
+        self.0.drain().map(|(_, value)| value)
+    }
+}
+
+fn lost(name: impl std::fmt::Display) -> Error {
+    Error::Ours(format!("the runtime gave no handle for `{name}`"))
+}
+
+struct Semaphore {
+    timeline: Arc<Timeline>,
+    imported: Handle,
+}
+
+/// A vendor's runtime behind the [`Runtime`] trait.
+pub struct Gpu<A> {
+    api: A,
+    memory: Memory,
+    host: HostSide,
+    rescue: Rescue,
+    /// Opened when a case first needs it.
+    vulkan: Option<Result<Arc<Vulkan>>>,
+    /// Streams are slow to make, so cases share them.
+    stream_pool: Vec<Handle>,
+
+    generic: bool,
+    graphs: Graphs,
+    execs: Named<Handle>,
+    streams: Named<Handle>,
+    events: Named<Handle>,
+    semaphores: Named<Semaphore>,
+    conditional_handles: Named<u64>,
+    /// The running captures: the stream that began each, and the graph that it makes.
+    captures: Vec<capture::Capture>,
+    /// Whether the last call was a sync of the whole device.
+    is_idle: bool,
+}
+
+impl<A: Api> Gpu<A> {
+    pub fn new(api: A) -> std::result::Result<Self, OpenError> {
+        let memory = Memory::new(&api).map_err(|error| OpenError::new(error.to_string()))?;
+        Ok(Self {
+            api,
+            memory,
+            host: HostSide::default(),
+            rescue: Rescue::default(),
+            vulkan: None,
+            stream_pool: Vec::new(),
+            generic: false,
+            graphs: Graphs::default(),
+            execs: Named::default(),
+            streams: Named::default(),
+            events: Named::default(),
+            semaphores: Named::default(),
+            conditional_handles: Named::default(),
+            captures: Vec::new(),
+            is_idle: true,
+        })
+    }
+
+    fn set_up(&mut self, case: &Case, overrun: &[usize]) -> Result<()> {
+        self.generic = case.route == graphcts_interp::case::Route::Generic;
+        self.api.prepare(case)?;
+        for (index, name) in [&MAIN_STREAM].into_iter().chain(&case.streams).enumerate() {
+            if index == self.stream_pool.len() {
+                self.stream_pool.push(self.api.create_stream()?);
+            }
+            self.streams.insert(name, self.stream_pool[index]);
+        }
+        for name in &case.events {
+            self.events.insert(name, self.api.create_event()?);
+        }
+        for semaphore in &case.semaphores {
+            let open = || Vulkan::open(self.api.device_uuid()?);
+            let timeline =
+                Timeline::new(self.vulkan.get_or_insert_with(open).clone()?, semaphore.initial)?;
+            let imported = self.api.import_semaphore(timeline.export()?)?;
+            self.semaphores
+                .insert(&semaphore.name, Semaphore { timeline: Arc::new(timeline), imported });
+        }
+        self.memory.begin(&self.api, &case.buffers, overrun)
+    }
+
+    /// Frees all that the case made. It goes on past errors, and returns the first.
+    fn tear_down(&mut self, live: &[Name]) -> Result<()> {
+        self.abandon_captures();
+        let mut result = Ok(());
+        if !std::mem::replace(&mut self.is_idle, true) {
+            self.rescue.release_all();
+            result = self.api.sync_device();
+        }
+        self.rescue.clear();
+        let api = &self.api;
+        let mut note =
+            |outcome: Result<()>| result = std::mem::replace(&mut result, Ok(())).and(outcome);
+        self.execs.drain().for_each(|exec| note(api.destroy_exec(exec)));
+        self.graphs.drain().for_each(|graph| note(api.destroy_graph(graph)));
+        self.events.drain().for_each(|event| note(api.destroy_event(event)));
+        self.semaphores
+            .drain()
+            .for_each(|semaphore| note(api.destroy_semaphore(semaphore.imported)));
+        note(self.memory.end(api, live));
+        self.streams.0.clear();
+        self.conditional_handles.0.clear();
+        self.host.end();
+        result
+    }
+}
+
+/// What an error means in a call that the case did not ask for, or that got no status.
+fn halt(error: Error) -> Halt {
+    match error {
+        Error::Status { status, .. } if status.is_device_fault() => {
+            Halt::DeviceFault(status.to_string())
+        }
+        Error::Missing(feature) => Halt::Unsupported(feature),
+        other => Halt::Inconclusive(other.to_string()),
+    }
+}
+
+/// Keeps the status of a call that only serves a step from passing for that step's answer.
+fn auxiliary<T>(result: Result<T>) -> Result<T> {
+    result.map_err(|error| match error {
+        Error::Status { status, .. } if !status.is_device_fault() => Error::Ours(error.to_string()),
+        other => other,
+    })
+}
+
+impl<A: Api> Runtime for Gpu<A> {
+    fn info(&self) -> RuntimeInfo {
+        self.api.info()
+    }
+
+    fn begin(&mut self, case: &Case, overrun: &[usize]) -> std::result::Result<(), Halt> {
+        self.set_up(case, overrun).map_err(halt)
+    }
+
+    fn call(&mut self, action: &Action) -> std::result::Result<Answer, Halt> {
+        self.is_idle = false;
+        match self.perform(action) {
+            Ok(answer) => Ok(answer),
+            Err(Error::Status { status, .. }) if !status.is_device_fault() => Ok(status.into()),
+            Err(error) => Err(halt(error)),
+        }
+    }
+
+    fn look(&mut self, buffers: &[Name]) -> std::result::Result<Snapshot, Halt> {
+        // The log is taken first: reading memory gives late work the time to catch up.
+        let callbacks = self.host.callbacks();
+        let (buffers, overrun) = self.memory.look(&self.api, buffers).map_err(halt)?;
+        Ok(Snapshot { buffers, overrun, callbacks })
+    }
+
+    fn end(&mut self, live: &[Name]) -> std::result::Result<(), Halt> {
+        self.tear_down(live).map_err(halt)
+    }
+
+    fn rescue(&self) -> Rescue {
+        self.rescue.clone()
+    }
+}

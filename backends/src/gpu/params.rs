@@ -1,0 +1,87 @@
+//! Node parameters with their names resolved to handles and addresses.
+
+use graphcts_interp::op::{
+    Arguments, Attributes, BarrierKind, Comparison, ConditionalKind, Dim3, Function, MemoryType,
+};
+
+use super::api::{Address, Handle, HostFunction};
+use super::arguments::KernelArguments;
+
+pub enum Params {
+    Kernel(KernelParams),
+    Memcpy(CopyParams),
+    Memset(MemsetParams),
+    Host { function: Option<HostFunction>, data: usize },
+    Child { graph: Handle, moved: bool },
+    Empty,
+    EventWait(Handle),
+    EventRecord(Handle),
+    SemaphoreSignal(Vec<(Handle, u64)>),
+    SemaphoreWait(Vec<(Handle, u64)>),
+    Alloc { bytes: usize },
+    Free(Address),
+    Batch(Vec<BatchOp>),
+    Conditional { kind: ConditionalKind, handle: u64, bodies: u32 },
+}
+
+impl Params {
+    /// Whether a stream has a call for it.
+    pub fn has_stream_call(&self) -> bool {
+        !matches!(self, Self::Child { .. } | Self::Empty | Self::Conditional { .. })
+    }
+}
+
+pub struct KernelParams {
+    pub function: Function,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub shared: u32,
+    pub arguments: KernelArguments,
+    pub form: Arguments,
+    pub attributes: Attributes,
+}
+
+/// The name of a kernel in `kernels.cu`.
+pub fn kernel_name(function: Function) -> &'static std::ffi::CStr {
+    match function {
+        Function::Nop => c"graphcts_nop",
+        Function::Mix => c"graphcts_mix",
+        Function::MixOdd => c"graphcts_mix_odd",
+        Function::MixLarge => c"graphcts_mix_large",
+        Function::Add => c"graphcts_add",
+        Function::Shape => c"graphcts_shape",
+        Function::SetCondition => c"graphcts_set_condition",
+        Function::Loop => c"graphcts_loop",
+    }
+}
+
+pub struct CopyParams {
+    pub src: CopyOperand,
+    pub dst: CopyOperand,
+    /// Bytes, rows and slices.
+    pub extent: [usize; 3],
+}
+
+pub struct CopyOperand {
+    pub address: Address,
+    pub memory_type: MemoryType,
+    pub pitch: usize,
+    pub rows: usize,
+    pub position: [usize; 3],
+}
+
+pub struct MemsetParams {
+    pub address: Address,
+    pub value: u32,
+    pub element: u32,
+    /// In elements.
+    pub width: usize,
+    pub height: usize,
+    pub pitch: usize,
+}
+
+pub enum BatchOp {
+    Write { address: Address, wide: bool, value: u64 },
+    Wait { address: Address, wide: bool, value: u64, comparison: Comparison },
+    Barrier(BarrierKind),
+}

@@ -1,0 +1,90 @@
+//! Steps that only ask, and their answers in the words of the case.
+
+use std::time::Duration;
+
+use graphcts_interp::case::Query;
+use graphcts_interp::op::Parameters;
+use graphcts_interp::trace::{Answer, Detail, ListedNode, Status, Topology};
+use graphcts_interp::{Name, Path};
+
+use super::Gpu;
+use super::api::{Api, Error, Handle, Readback, Result};
+
+/// The name of a handle or address that is not the case's.
+const UNKNOWN: Name = Name::new_static("?");
+
+/// A poll is legal whether or not the work is done.
+fn polled(result: Result<()>) -> Result<Answer> {
+    match result {
+        Ok(()) | Err(Error::Status { status: Status::NOT_READY, .. }) => Ok(Status::SUCCESS.into()),
+        Err(error) => Err(error),
+    }
+}
+
+impl<A: Api> Gpu<A> {
+    pub(super) fn query(&self, query: &Query) -> Result<Answer> {
+        Ok(match query {
+            Query::Topology { graph } => {
+                Answer::with(Status::SUCCESS, Detail::Topology(self.topology(graph)?))
+            }
+            Query::Parameters { node } => {
+                Answer::value(self.name_parameters(self.api.parameters(self.graphs.node(node)?)?))
+            }
+            Query::Enabled { exec, node } => {
+                match self.api.is_enabled(*self.execs.get(exec)?, self.graphs.node(node)?)? {
+                    flag @ (0 | 1) => Answer::value(flag == 1),
+                    other => Answer::value(other),
+                }
+            }
+            Query::Capture { stream } => {
+                Answer::value(match self.api.capture_info(self.stream(stream)?)? {
+                    None => "none",
+                    Some(info) if info.is_invalidated => "invalidated",
+                    Some(_) => "active",
+                })
+            }
+            Query::Stream { stream } => polled(self.api.poll_stream(self.stream(stream)?))?,
+            Query::Event { event } => polled(self.api.poll_event(*self.events.get(event)?))?,
+            Query::Semaphore { semaphore } => {
+                Answer::value(self.semaphores.get(semaphore)?.timeline.value()?)
+            }
+            Query::Released { object, wait_ms } => Answer::value(
+                self.host.is_released(object, Duration::from_millis((*wait_ms).into()))?,
+            ),
+        })
+    }
+
+    fn topology(&self, path: &Path) -> Result<Topology> {
+        let graph = self.graphs.get(path)?;
+        let names = graph.names();
+        let name = |handle: Handle| names.get(&handle).map_or(UNKNOWN, |&name| name.clone());
+        let list = |node: Handle| {
+            let after = self.api.dependencies(node)?.into_iter().map(name).collect();
+            Ok(ListedNode { name: name(node), node_type: self.api.node_type(node)?, after })
+        };
+        self.api.nodes(graph.handle)?.into_iter().map(list).collect::<Result<_>>().map(Topology)
+    }
+
+    fn name_parameters(&self, readback: Readback) -> Parameters {
+        let place = |address| self.memory.locate(address).unwrap_or((UNKNOWN, 0));
+        match readback {
+            Readback::Kernel { function, grid, block, shared } => {
+                Parameters::Kernel { function, grid, block, shared }
+            }
+            Readback::Memcpy { src, dst, extent } => {
+                Parameters::Memcpy { src: place(src), dst: place(dst), extent }
+            }
+            Readback::Memset { dst, value, element, width, height } => {
+                Parameters::Memset { dst: place(dst), value, element, width, height }
+            }
+            Readback::Host { data } => Parameters::Host { salt: self.host.salt_of(data) },
+            Readback::Event(handle) => {
+                let named = self.events.0.iter().find(|(_, event)| **event == handle);
+                Parameters::Event(named.map_or(UNKNOWN, |(name, _)| name.clone()))
+            }
+            Readback::Alloc { size } => Parameters::Alloc { size },
+            Readback::Free(address) => Parameters::Free(place(address)),
+            Readback::Count(count) => Parameters::Count(count),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! From the names in node parameters to handles and addresses.
+
+use graphcts_interp::Name;
+use graphcts_interp::op::{
+    Comparison, Flaw, Host, Kernel, MemoryOp, Op, Operand, Region, SemaphoreValue, Word,
+};
+
+use super::Gpu;
+use super::api::{Address, Api, Handle, Result};
+use super::arguments::{KernelArguments, Operands};
+use super::memory::store_on_host;
+use super::params::{BatchOp, CopyOperand, CopyParams, KernelParams, MemsetParams, Params};
+
+impl<A: Api> Gpu<A> {
+    /// The parameters of the node `name`. Each wait in them gets a way to be rescued.
+    pub(super) fn resolve(&mut self, name: &Name, op: &Op, flaw: Option<Flaw>) -> Result<Params> {
+        let is_null = flaw == Some(Flaw::NullOperand);
+        let event = |name| Ok(if is_null { Handle::NULL } else { *self.events.get(name)? });
+        Ok(match op {
+            Op::Kernel(kernel) => Params::Kernel(self.kernel(kernel)?),
+            Op::Memcpy(copy) => {
+                let (src, mut dst) = (self.copy_operand(&copy.src)?, self.copy_operand(&copy.dst)?);
+                dst.address = if is_null { 0 } else { dst.address };
+                let extent = [copy.width, copy.height, copy.depth].map(|side| side as usize);
+                Params::Memcpy(CopyParams { src, dst, extent })
+            }
+            Op::Memset(memset) => Params::Memset(MemsetParams {
+                address: if is_null {
+                    0
+                } else {
+                    self.memory.address(&memset.buffer, memset.offset)?
+                },
+                value: memset.value,
+                element: memset.element,
+                width: memset.width as usize,
+                height: memset.height as usize,
+                pitch: memset.pitch as usize,
+            }),
+            Op::Host(host) => self.host_node(name, host, flaw)?,
+            Op::Child { graph, moved } => {
+                Params::Child { graph: self.graphs.get(graph)?.handle, moved: *moved }
+            }
+            Op::Empty => Params::Empty,
+            Op::EventWait { event: name } => Params::EventWait(event(name)?),
+            Op::EventRecord { event: name } => Params::EventRecord(event(name)?),
+            Op::SemaphoreSignal(list) => Params::SemaphoreSignal(self.semaphore_list(list)?),
+            Op::SemaphoreWait(list) => {
+                for SemaphoreValue { semaphore, value } in list {
+                    let (timeline, value) =
+                        (self.semaphores.get(semaphore)?.timeline.clone(), *value);
+                    self.rescue.add(move || timeline.raise_to(value));
+                }
+                Params::SemaphoreWait(self.semaphore_list(list)?)
+            }
+            Op::Alloc { buffer } => Params::Alloc { bytes: self.memory.size(buffer)? },
+            Op::Free { buffer, offset } => Params::Free(self.memory.address(buffer, *offset)?),
+            Op::Batch(ops) => {
+                Params::Batch(ops.iter().map(|op| self.batch_op(op)).collect::<Result<_>>()?)
+            }
+            Op::Conditional(conditional) => Params::Conditional {
+                kind: conditional.kind,
+                handle: if is_null {
+                    0
+                } else {
+                    *self.conditional_handles.get(&conditional.handle)?
+                },
+                bodies: conditional.bodies.len() as u32,
+            },
+        })
+    }
+
+    fn region(&self, region: Option<&Region>) -> Result<Address> {
+        region.map_or(Ok(0), |region| self.memory.address(&region.buffer, region.offset))
+    }
+
+    fn kernel(&self, kernel: &Kernel) -> Result<KernelParams> {
+        let handle =
+            kernel.handle.as_ref().map_or(Ok(&0), |name| self.conditional_handles.get(name));
+        let (dst, src) = (self.region(kernel.dst.as_ref())?, self.region(kernel.src.as_ref())?);
+        Ok(KernelParams {
+            function: kernel.function,
+            grid: kernel.grid,
+            block: kernel.block,
+            shared: kernel.shared,
+            arguments: KernelArguments::new(kernel, Operands { dst, src, handle: *handle? }),
+            form: kernel.arguments,
+            attributes: kernel.attributes,
+        })
+    }
+
+    fn host_node(&mut self, name: &Name, host: &Host, flaw: Option<Flaw>) -> Result<Params> {
+        let (dst, src) = (self.region(host.dst.as_ref())?, self.region(host.src.as_ref())?);
+        let (function, data) = self.host.node(name, host, dst, src);
+        Ok(Params::Host { function: (flaw != Some(Flaw::NullFunction)).then_some(function), data })
+    }
+
+    fn copy_operand(&self, operand: &Operand) -> Result<CopyOperand> {
+        Ok(CopyOperand {
+            address: self.memory.address(&operand.buffer, operand.offset)?,
+            memory_type: operand.told_type(self.memory.space(&operand.buffer)?),
+            pitch: operand.pitch as usize,
+            rows: operand.rows as usize,
+            position: operand.position.map(|coordinate| coordinate as usize),
+        })
+    }
+
+    fn semaphore_list(&self, list: &[SemaphoreValue]) -> Result<Vec<(Handle, u64)>> {
+        list.iter()
+            .map(|entry| Ok((self.semaphores.get(&entry.semaphore)?.imported, entry.value)))
+            .collect()
+    }
+
+    fn batch_op(&self, op: &MemoryOp) -> Result<BatchOp> {
+        let address = |word: &Word| self.memory.address(&word.buffer, word.offset);
+        Ok(match *op {
+            MemoryOp::Write(ref word) => {
+                BatchOp::Write { address: address(word)?, wide: word.wide, value: word.value }
+            }
+            MemoryOp::Wait(ref word, comparison) => {
+                self.plan_rescue(word, comparison)?;
+                BatchOp::Wait {
+                    address: address(word)?,
+                    wide: word.wide,
+                    value: word.value,
+                    comparison,
+                }
+            }
+            MemoryOp::Barrier(kind) => BatchOp::Barrier(kind),
+        })
+    }
+
+    fn plan_rescue(&self, word: &Word, comparison: Comparison) -> Result<()> {
+        let address = self.memory.address(&word.buffer, word.offset)?;
+        let bytes =
+            word.releasing_value(comparison).to_le_bytes()[..word.region().size as usize].to_vec();
+        if self.memory.space(&word.buffer)?.is_host() {
+            // SAFETY: the word is within a host buffer, and rescues are cleared before buffers go.
+            self.rescue.add(move || unsafe { store_on_host(address, &bytes) });
+        } else {
+            self.rescue.add(self.api.emergency_store(address, bytes));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! The player: it walks the steps of a case on any runtime, and writes down the answers.
+//!
+//! It knows what the interpreter predicts only so that it never plays what has no meaning. When a
+//! runtime accepts or refuses a call against the prediction, it asks the interpreter how far the
+//! case is still defined, and stops there.
+
+use graphcts_interp::Name;
+use graphcts_interp::case::{Action, Case};
+use graphcts_interp::prediction::Prediction;
+use graphcts_interp::trace::{Answer, Ending, Snapshot, Trace};
+use serde::{Deserialize, Serialize};
+
+use crate::runtime::{Halt, Runtime};
+
+/// What the player needs of a prediction.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    /// For each step that may be played, whether it should succeed. `None` skips it.
+    succeeds: Vec<Option<bool>>,
+    /// The buffers to read at each sync that succeeds.
+    looks: Vec<Vec<Name>>,
+    overrun: Vec<usize>,
+    live: Vec<Name>,
+}
+
+impl From<&Prediction> for Plan {
+    fn from(prediction: &Prediction) -> Self {
+        let outcomes = prediction.outcomes.iter();
+        let sights = prediction.sights.iter();
+        Self {
+            succeeds: outcomes.map(|o| o.as_ref().map(|o| o.answer.status.is_success())).collect(),
+            looks: sights.map(|s| s.buffers.iter().map(|b| b.name.clone()).collect()).collect(),
+            overrun: prediction.overrun.clone(),
+            live: prediction.live.clone(),
+        }
+    }
+}
+
+/// One thing that a runtime answered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Entry {
+    Answer(Option<Answer>),
+    Snapshot(Snapshot),
+}
+
+impl Entry {
+    /// Appends this to a trace.
+    pub fn add_to(self, trace: &mut Trace) {
+        match self {
+            Self::Answer(answer) => trace.answers.push(answer),
+            Self::Snapshot(snapshot) => trace.snapshots.push(snapshot),
+        }
+    }
+}
+
+/// Plays a case whose route has been spelt out.
+pub fn play(runtime: &mut dyn Runtime, case: &Case, plan: Plan) -> Trace {
+    play_aloud(runtime, case, plan, &mut |_| {})
+}
+
+/// The same, telling `listener` each answer at once, since the process may not survive the next call.
+pub fn play_aloud(
+    runtime: &mut dyn Runtime,
+    case: &Case,
+    mut plan: Plan,
+    listener: &mut dyn FnMut(&Entry),
+) -> Trace {
+    let mut trace = Trace { answers: Vec::with_capacity(case.steps.len()), ..Trace::default() };
+    let played = runtime
+        .begin(case, &plan.overrun)
+        .and_then(|()| play_steps(runtime, case, &mut plan, &mut trace, listener));
+    let halt = match played {
+        Err(Halt::DeviceFault(fault)) => Some(Halt::DeviceFault(fault)),
+        Err(halt) => {
+            // The allocations that are live here are not those of the end of the case.
+            let mut reached = case.clone();
+            reached.steps.truncate(trace.answers.len());
+            let live = graphcts_interp::follow(&reached, &trace.answers).live;
+            Some(runtime.end(&live).err().filter(is_fatal).unwrap_or(halt))
+        }
+        Ok(()) => runtime.end(&plan.live).err(),
+    };
+    trace.ending = halt.map_or(Ending::Played, Ending::from);
+    trace
+}
+
+fn is_fatal(halt: &Halt) -> bool {
+    matches!(halt, Halt::DeviceFault(_))
+}
+
+fn play_steps(
+    runtime: &mut dyn Runtime,
+    case: &Case,
+    plan: &mut Plan,
+    trace: &mut Trace,
+    listener: &mut dyn FnMut(&Entry),
+) -> Result<(), Halt> {
+    let mut note = |entry: Entry, trace: &mut Trace| {
+        listener(&entry);
+        entry.add_to(trace);
+    };
+    for (step, action) in case.actions().enumerate() {
+        let Some(&predicted) = plan.succeeds.get(step) else { break };
+        let answer = predicted.map(|_| runtime.call(action)).transpose()?;
+        let succeeded = answer.as_ref().map(|answer| answer.status.is_success());
+        note(Entry::Answer(answer), trace);
+        if succeeded != predicted {
+            *plan = Plan::from(&graphcts_interp::follow(case, &trace.answers));
+        } else if let (Action::Sync(_), Some(true)) = (action, succeeded) {
+            let buffers = plan.looks.get(trace.snapshots.len()).map_or(&[][..], Vec::as_slice);
+            note(Entry::Snapshot(runtime.look(buffers)?), trace);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! The trait that hides a runtime.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use graphcts_interp::Name;
+use graphcts_interp::case::{Action, Case};
+use graphcts_interp::rules::Vendor;
+use graphcts_interp::trace::{Answer, Ending, Snapshot};
+use serde::{Deserialize, Serialize};
+
+/// A graph runtime under test. It plays one case at a time: `begin`, then calls and looks, then `end`.
+///
+/// It only reports. It never corrects, retries or validates what the runtime is being tested on.
+pub trait Runtime {
+    /// What this is, for reports.
+    fn info(&self) -> RuntimeInfo;
+
+    /// Makes the buffers, streams, events and semaphores that `case` declares.
+    ///
+    /// The buffers at the positions in `overrun` must each end where their allocation ends.
+    fn begin(&mut self, case: &Case, overrun: &[usize]) -> Result<(), Halt>;
+
+    /// Makes one call. Every name in it stands for something that an earlier call made.
+    fn call(&mut self, action: &Action) -> Result<Answer, Halt>;
+
+    /// Reads `buffers`, their guards and the log of host nodes. It follows a successful sync.
+    fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt>;
+
+    /// Waits for the case's work and frees what it made, the `live` graph allocations included.
+    fn end(&mut self, live: &[Name]) -> Result<(), Halt>;
+
+    /// The means by which another thread can end the waits of the current case.
+    fn rescue(&self) -> Rescue {
+        Rescue::default()
+    }
+}
+
+/// What a run ran on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RuntimeInfo {
+    /// The name of the backend, such as `cuda`.
+    pub backend: String,
+    pub device: String,
+    /// The version of the driver or library.
+    pub version: String,
+    /// Whose documentation it is held to. Without one, only to what both vendors document.
+    pub vendor: Option<Vendor>,
+    /// Whether the device is a GPU, and not a stand-in.
+    pub hardware: bool,
+}
+
+impl RuntimeInfo {
+    /// A stand-in of no vendor.
+    pub fn new(backend: &str, device: impl Into<String>, version: impl Into<String>) -> Self {
+        let (backend, device, version) = (backend.to_owned(), device.into(), version.into());
+        Self { backend, device, version, vendor: None, hardware: false }
+    }
+}
+
+impl std::fmt::Display for RuntimeInfo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({}, {})", self.backend, self.device, self.version)
+    }
+}
+
+/// Why a runtime cannot go on with a case.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Halt {
+    /// It lacks this.
+    #[error("the runtime lacks {0}")]
+    Unsupported(String),
+    /// Our side failed, so nothing can be said about the runtime.
+    #[error("{0}")]
+    Inconclusive(String),
+    /// The device faulted. The worker is replaced.
+    #[error("the device faulted: {0}")]
+    DeviceFault(String),
+    /// A sync could never return.
+    #[error("the runtime hangs")]
+    Hang,
+}
+
+impl From<Halt> for Ending {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Unsupported(feature) => Self::Unsupported(feature),
+            Halt::Inconclusive(reason) => Self::Inconclusive(reason),
+            Halt::DeviceFault(fault) => Self::DeviceFault(fault),
+            Halt::Hang => Self::Hang,
+        }
+    }
+}
+
+type Release = Box<dyn Fn() + Send>;
+
+/// Ways to end every semaphore and memory wait of a case, so that no GPU is left waiting.
+#[derive(Clone, Default)]
+pub struct Rescue(Arc<Mutex<Vec<Release>>>);
+
+impl Rescue {
+    /// Adds a way to end one wait.
+    pub fn add(&self, release: impl Fn() + Send + 'static) {
+        self.releases().push(Box::new(release));
+    }
+
+    /// Forgets the waits of the last case.
+    pub fn clear(&self) {
+        self.releases().clear();
+    }
+
+    /// Ends every wait. Several may want different values in one word, so each gets its turns.
+    pub fn release_all(&self) {
+        let releases = self.releases();
+        let turns = releases.len().saturating_mul(8).min(1000);
+        for release in releases.iter().cycle().take(turns.max(releases.len())) {
+            release();
+            std::thread::sleep(Duration::from_micros(300));
+        }
+    }
+
+    fn releases(&self) -> std::sync::MutexGuard<'_, Vec<Release>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,16 @@
+//! Worker processes. A runtime may crash, hang or poison its process, so it never runs in ours.
+//!
+//! A [`Pipeline`] sends cases ahead to one worker and takes their traces in order. When the worker
+//! is lost, the case in flight gets a trace that says how, and a new worker takes the rest.
+
+mod pipeline;
+mod process;
+mod protocol;
+mod serve;
+
+pub use pipeline::{Launcher, Pipeline, PipelineError};
+pub use protocol::{Job, ProtocolError};
+pub use serve::serve;
+
+/// The exit code of a worker whose case passed its deadline.
+const HANG_EXIT_CODE: i32 = 96;

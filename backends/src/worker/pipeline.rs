@@ -1,0 +1,203 @@
+//! Keeping a worker fed, and replacing it when it is lost.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use graphcts_interp::trace::{Ending, Trace};
+
+use super::process::Process;
+use super::protocol::{self, Job, Reply};
+use crate::{Config, OpenError, RuntimeInfo};
+
+/// How long a runtime may take to start. The first start compiles kernels.
+const START_TIME: Duration = Duration::from_secs(120);
+/// How long after a deadline the worker's own watchdog has had its chance.
+const WATCHDOG_TIME: Duration = Duration::from_secs(5);
+const STOP_CHECK_PERIOD: Duration = Duration::from_millis(50);
+
+/// How to start a worker.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launcher {
+    /// A program that calls [`serve`](super::serve) when it is given `arguments`.
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+    pub config: Config,
+    /// Setting it makes every wait for a worker end at once.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Launcher {
+    /// Starts `program worker`.
+    pub fn new(program: impl Into<PathBuf>, config: Config) -> Self {
+        Self {
+            program: program.into(),
+            arguments: vec!["worker".into()],
+            config,
+            stop: Arc::default(),
+        }
+    }
+
+    /// Whether [`Self::stop`] is set.
+    pub fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
+/// Why there is no trace.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PipelineError {
+    #[error(transparent)]
+    Unavailable(#[from] OpenError),
+    #[error("interrupted")]
+    Stopped,
+}
+
+/// What came of waiting for a worker.
+enum Heard {
+    Reply(Reply),
+    Gone,
+    Nothing,
+}
+
+/// A queue of cases in front of one worker.
+pub struct Pipeline {
+    launcher: Launcher,
+    info: RuntimeInfo,
+    process: Option<Process>,
+    /// The jobs without a trace. The worker, if there is one, has been sent them all.
+    pending: VecDeque<Job>,
+    /// The cases that the worker has finished.
+    played: u64,
+    starts: u64,
+}
+
+impl Pipeline {
+    /// Starts a worker and waits until its runtime is open.
+    pub fn start(launcher: Launcher) -> Result<Self, PipelineError> {
+        let (info, pending) = (RuntimeInfo::default(), VecDeque::new());
+        let mut pipeline = Self { launcher, info, process: None, pending, played: 0, starts: 0 };
+        pipeline.process = Some(pipeline.spawn()?);
+        Ok(pipeline)
+    }
+
+    pub fn info(&self) -> &RuntimeInfo {
+        &self.info
+    }
+
+    pub fn launcher(&self) -> &Launcher {
+        &self.launcher
+    }
+
+    /// The number of cases that the current worker has finished. Zero means that it is fresh.
+    pub fn played(&self) -> u64 {
+        self.played
+    }
+
+    /// Sends a case ahead.
+    pub fn submit(&mut self, job: Job) {
+        if let Some(process) = &self.process {
+            process.send(job.message.clone());
+        }
+        self.pending.push_back(job);
+    }
+
+    /// Dismisses the worker. A fresh one takes the pending cases.
+    pub fn replace_worker(&mut self) {
+        (self.process, self.played) = (None, 0);
+    }
+
+    /// Dismisses the worker, and forgets the pending cases.
+    pub fn clear(&mut self) {
+        self.replace_worker();
+        self.pending.clear();
+    }
+
+    /// Waits for the trace of the oldest pending case, if there is one.
+    pub fn next_trace(&mut self) -> Result<Option<Trace>, PipelineError> {
+        let Some(limit) =
+            self.pending.front().map(|job| job.deadline.saturating_add(WATCHDOG_TIME))
+        else {
+            return Ok(None);
+        };
+        let mut process = match self.process.take() {
+            Some(process) => process,
+            None => self.spawn()?,
+        };
+        let mut trace = Trace::default();
+        let is_alive = loop {
+            match self.listen(&process, limit)? {
+                Heard::Reply(Reply::Entry(entry)) => entry.add_to(&mut trace),
+                Heard::Reply(Reply::Played(whole)) => {
+                    trace = whole;
+                    break !matches!(trace.ending, Ending::DeviceFault(_));
+                }
+                Heard::Nothing => {
+                    trace.ending = Ending::Hang;
+                    break false;
+                }
+                Heard::Reply(_) | Heard::Gone => {
+                    trace.ending = process.post_mortem();
+                    break false;
+                }
+            }
+        };
+        self.pending.pop_front();
+        self.played = if is_alive { self.played + 1 } else { 0 };
+        self.process = is_alive.then_some(process);
+        Ok(Some(trace))
+    }
+
+    fn spawn(&mut self) -> Result<Process, PipelineError> {
+        let Launcher { program, arguments, config, .. } = &self.launcher;
+        let failed = |error: &dyn std::fmt::Display| {
+            OpenError::new(format!("the worker `{}` did not start: {error}", program.display()))
+        };
+        // Each worker gets other schedules, so that a rerun is a new try.
+        let config = Config { seed: config.seed.wrapping_add(self.starts), ..config.clone() };
+        self.starts += 1;
+        let mut command = Command::new(program);
+        command.args(arguments);
+        let mut process = Process::spawn(command).map_err(|error| failed(&error))?;
+        for hello in [protocol::encode(&protocol::VERSION), protocol::encode(&config)] {
+            process.send(Arc::new(hello.map_err(|error| failed(&error))?));
+        }
+        self.pending.iter().for_each(|job| process.send(job.message.clone()));
+
+        let problem = match self.listen(&process, START_TIME)? {
+            Heard::Reply(Reply::Ready(info)) => {
+                self.info = info;
+                return Ok(process);
+            }
+            Heard::Reply(Reply::Unavailable(error)) => return Err(error.into()),
+            Heard::Nothing => "it does not answer".to_owned(),
+            Heard::Reply(_) | Heard::Gone => match process.post_mortem() {
+                Ending::Crash(how) | Ending::Inconclusive(how) | Ending::DeviceFault(how) => how,
+                _ => "it hangs".to_owned(),
+            },
+        };
+        Err(failed(&problem).into())
+    }
+
+    fn listen(&self, process: &Process, limit: Duration) -> Result<Heard, PipelineError> {
+        let start = Instant::now();
+        while start.elapsed() < limit {
+            if self.launcher.is_stopped() {
+                return Err(PipelineError::Stopped);
+            }
+            match process.replies.recv_timeout(STOP_CHECK_PERIOD) {
+                Ok(reply) => return Ok(Heard::Reply(reply)),
+                Err(RecvTimeoutError::Disconnected) => return Ok(Heard::Gone),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+        Ok(Heard::Nothing)
+    }
+}

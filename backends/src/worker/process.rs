@@ -1,0 +1,135 @@
+//! One worker process, as the main process sees it.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use graphcts_interp::trace::Ending;
+
+use super::HANG_EXIT_CODE;
+use super::protocol::{self, Reply};
+
+/// How long a worker gets to release its waits and leave before it is killed.
+const GRACE: Duration = Duration::from_secs(3);
+const KEPT_LINES: usize = 4;
+const KEPT_LINE_BYTES: u64 = 400;
+
+pub(super) struct Process {
+    child: Child,
+    socket: UnixStream,
+    outbox: mpsc::Sender<Arc<Vec<u8>>>,
+    /// It is disconnected once the worker has closed its end or sent nonsense.
+    pub replies: mpsc::Receiver<Reply>,
+    /// The last lines that the worker printed.
+    output: Arc<Mutex<VecDeque<String>>>,
+    output_reader: JoinHandle<()>,
+}
+
+impl Process {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let (printed, printer) = io::pipe()?;
+        // In a group of its own, Ctrl-C does not reach it and pass for a crash.
+        command.stdin(OwnedFd::from(theirs)).stdout(printer.try_clone()?).stderr(printer);
+        let (mut writer, reader) = (socket.try_clone()?, socket.try_clone()?);
+        let child = command.process_group(0).spawn()?;
+
+        let (outbox, messages) = mpsc::channel::<Arc<Vec<u8>>>();
+        thread::spawn(move || messages.iter().try_for_each(|message| writer.write_all(&message)));
+        let (sender, replies) = mpsc::channel();
+        thread::spawn(move || {
+            let mut reader = BufReader::with_capacity(1 << 16, reader);
+            while protocol::read(&mut reader).is_ok_and(|reply| sender.send(reply).is_ok()) {}
+        });
+        let output = Arc::default();
+        let kept = Arc::clone(&output);
+        let output_reader = thread::spawn(move || keep_last_lines(printed, &kept));
+        Ok(Self { child, socket, outbox, replies, output, output_reader })
+    }
+
+    /// Queues a message. If the worker is gone, that shows in [`Self::replies`].
+    pub fn send(&self, message: Arc<Vec<u8>>) {
+        let _ = self.outbox.send(message);
+    }
+
+    /// Makes the worker leave, and says how a case ended that it left unanswered.
+    pub fn post_mortem(&mut self) -> Ending {
+        let status = self.stop();
+        wait_until(Duration::from_millis(200), || self.output_reader.is_finished());
+        let mut lines = self.output.lock().unwrap_or_else(PoisonError::into_inner);
+        let said = lines.make_contiguous().join("; ");
+        let with_words = |how: String| if said.is_empty() { how } else { format!("{how}: {said}") };
+        match status.map(|status| (status.code(), status.signal())) {
+            None | Some((Some(HANG_EXIT_CODE), _)) => Ending::Hang,
+            // No runtime sends these. They come from a person, or from a system short of memory.
+            Some((_, Some(signal @ (1 | 2 | 9 | 15)))) => Ending::Inconclusive(format!(
+                "the worker was killed from outside, by signal {signal}"
+            )),
+            Some((_, Some(signal))) => Ending::Crash(with_words(signal_name(signal))),
+            Some((Some(PANIC_EXIT_CODE), _)) => {
+                Ending::Inconclusive(with_words("graphcts itself panicked".to_owned()))
+            }
+            Some((code, None)) => {
+                Ending::Crash(with_words(format!("exit code {}", code.unwrap_or(0))))
+            }
+        }
+    }
+
+    /// Closes the connection, which tells the worker to leave. `None` if it had to be killed.
+    fn stop(&mut self) -> Option<ExitStatus> {
+        // Each call can only fail if the worker is gone already.
+        let _ = self.socket.shutdown(Shutdown::Both);
+        wait_until(GRACE, || !matches!(self.child.try_wait(), Ok(None)));
+        let status = self.child.try_wait().ok().flatten();
+        if status.is_none() {
+            let _ = self.child.kill();
+            let _ = self.child.wait();
+        }
+        status
+    }
+}
+
+const PANIC_EXIT_CODE: i32 = 101;
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_done() && start.elapsed() < limit {
+        thread::sleep(Duration::from_micros(500));
+    }
+}
+
+fn keep_last_lines(output: impl Read, kept: &Mutex<VecDeque<String>>) {
+    let (mut output, mut line) = (BufReader::new(output), Vec::new());
+    while output.by_ref().take(KEPT_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|n| n > 0) {
+        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.push_back(String::from_utf8_lossy(&line).trim().to_owned());
+        if kept.len() > KEPT_LINES {
+            kept.pop_front();
+        }
+        line.clear();
+    }
+}
+
+fn signal_name(signal: i32) -> String {
+    match signal {
+        4 => "SIGILL".to_owned(),
+        6 => "SIGABRT".to_owned(),
+        7 => "SIGBUS".to_owned(),
+        8 => "SIGFPE".to_owned(),
+        11 => "SIGSEGV".to_owned(),
+        other => format!("signal {other}"),
+    }
+}

@@ -1,0 +1,103 @@
+//! The messages between the main process and a worker: postcard, each after its length.
+//!
+//! They travel over a socket that is the worker's standard input, since a driver may print to its
+//! standard output.
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::Duration;
+
+use graphcts_interp::case::Case;
+use graphcts_interp::prediction::Prediction;
+use graphcts_interp::trace::Trace;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::player::{Entry, Plan};
+use crate::{Config, OpenError, RuntimeInfo};
+
+/// postcard does not describe itself, so both sides must come from one build.
+pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const MAX_MESSAGE_BYTES: u32 = 1 << 30;
+
+/// The first message to a worker, after [`VERSION`].
+pub(super) type Hello = Config;
+
+/// Every later one.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Request<'a> {
+    pub case: Cow<'a, Case>,
+    pub plan: Plan,
+    pub deadline: Duration,
+    /// Whether to send each answer at once. That is slower, and shows where a crash happens.
+    pub aloud: bool,
+}
+
+/// A message from a worker.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Reply {
+    Ready(RuntimeInfo),
+    Unavailable(OpenError),
+    Entry(Entry),
+    Played(Trace),
+}
+
+/// A message that could not be sent or read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProtocolError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("a malformed message: {0}")]
+    Malformed(#[from] postcard::Error),
+    #[error("a message of more than {MAX_MESSAGE_BYTES} bytes")]
+    TooLarge,
+}
+
+pub(super) fn encode(message: &impl Serialize) -> Result<Vec<u8>, ProtocolError> {
+    let mut bytes = Vec::with_capacity(4096);
+    bytes.extend([0; 4]);
+    let mut bytes = postcard::to_extend(message, bytes)?;
+    let length = u32::try_from(bytes.len() - 4).ok().filter(|&n| n <= MAX_MESSAGE_BYTES);
+    bytes[..4].copy_from_slice(&length.ok_or(ProtocolError::TooLarge)?.to_le_bytes());
+    Ok(bytes)
+}
+
+pub(super) fn read<T: DeserializeOwned>(input: &mut impl Read) -> Result<T, ProtocolError> {
+    let mut length = [0; 4];
+    input.read_exact(&mut length)?;
+    let length = u32::from_le_bytes(length);
+    if length > MAX_MESSAGE_BYTES {
+        return Err(ProtocolError::TooLarge);
+    }
+    let mut bytes = Vec::with_capacity(length.min(1 << 20) as usize);
+    if input.take(length.into()).read_to_end(&mut bytes)? < length as usize {
+        return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+    }
+    Ok(postcard::from_bytes(&bytes)?)
+}
+
+/// A case, ready to be sent. Making one is the costly part, and can be done on any thread.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub(super) message: Arc<Vec<u8>>,
+    pub(super) deadline: Duration,
+}
+
+impl Job {
+    /// A job for a case whose route has been spelt out.
+    ///
+    /// With `aloud`, a trace that ends in a crash or hang holds the answers before it.
+    pub fn new(
+        case: &Case,
+        prediction: &Prediction,
+        deadline: Duration,
+        aloud: bool,
+    ) -> Result<Self, ProtocolError> {
+        let request =
+            Request { case: Cow::Borrowed(case), plan: prediction.into(), deadline, aloud };
+        Ok(Self { message: Arc::new(encode(&request)?), deadline })
+    }
+}

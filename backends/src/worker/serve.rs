@@ -1,0 +1,120 @@
+//! The worker's side: it opens a runtime and plays what it is sent, under a watchdog.
+
+use std::io::{self, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use graphcts_interp::trace::Ending;
+
+use super::HANG_EXIT_CODE;
+use super::protocol::{self, Hello, ProtocolError, Reply, Request};
+use crate::player::{Entry, play_aloud};
+use crate::{Config, OpenError, Rescue, Runtime};
+
+const WATCHDOG_PERIOD: Duration = Duration::from_millis(20);
+/// How long a rescue may take. The runtime that it goes through may be stuck too.
+const RESCUE_TIME: Duration = Duration::from_millis(1500);
+
+unsafe extern "C" {
+    /// Ends the process without the exit handlers of a runtime that may be stuck or corrupt.
+    safe fn _exit(code: i32) -> !;
+}
+
+/// What the threads of a worker share.
+#[derive(Default)]
+struct Watch {
+    /// When the current case must be over.
+    deadline: Option<Instant>,
+    rescue: Rescue,
+}
+
+type Shared = Arc<Mutex<Watch>>;
+
+fn watch(shared: &Shared) -> std::sync::MutexGuard<'_, Watch> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends every wait on the device, and then the process. The lock keeps the next case from starting.
+fn leave(watch: &Watch, code: i32) -> ! {
+    let (rescue, (done, wait)) = (watch.rescue.clone(), mpsc::channel());
+    thread::spawn(move || {
+        rescue.release_all();
+        done.send(())
+    });
+    // Either way it is time to go.
+    let _ = wait.recv_timeout(RESCUE_TIME);
+    _exit(code)
+}
+
+/// Makes this process a worker for the runtime that `open` returns.
+///
+/// It ends the process when the main one closes the connection or dies, so it returns only errors.
+pub fn serve(
+    open: impl FnOnce(&Config) -> Result<Box<dyn Runtime>, OpenError>,
+) -> Result<std::convert::Infallible, ProtocolError> {
+    let mut output = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut input = BufReader::with_capacity(1 << 16, output.try_clone()?);
+    let mut send =
+        |reply: &Reply| Ok::<_, ProtocolError>(output.write_all(&protocol::encode(reply)?)?);
+
+    if protocol::read::<String>(&mut input)? != protocol::VERSION {
+        let error = OpenError::new("the worker program is from another version of graphcts");
+        send(&Reply::Unavailable(error))?;
+        _exit(0);
+    }
+    let config: Hello = protocol::read(&mut input)?;
+    let shared = Shared::default();
+    let requests = start_threads(input, &shared);
+    let mut runtime = match open(&config) {
+        Ok(runtime) => runtime,
+        Err(error) => {
+            send(&Reply::Unavailable(error))?;
+            _exit(0);
+        }
+    };
+    watch(&shared).rescue = runtime.rescue();
+    send(&Reply::Ready(runtime.info()))?;
+
+    for Request { case, plan, deadline, aloud } in requests {
+        watch(&shared).deadline = Instant::now().checked_add(deadline);
+        let trace = play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {
+            if aloud {
+                // A broken connection is noticed below, once the device is idle.
+                let _ = send(&Reply::Entry(entry.clone()));
+            }
+        });
+        watch(&shared).deadline = None;
+        let is_poisoned = matches!(trace.ending, Ending::DeviceFault(_));
+        if send(&Reply::Played(trace)).is_err() || is_poisoned {
+            break;
+        }
+    }
+    leave(&watch(&shared), 0)
+}
+
+/// Starts the watchdog, and a thread that decodes requests while the runtime works.
+fn start_threads(
+    mut input: BufReader<UnixStream>,
+    shared: &Shared,
+) -> mpsc::Receiver<Request<'static>> {
+    let (requests, receiver) = mpsc::channel();
+    let (for_reader, for_watchdog) = (shared.clone(), shared.clone());
+    thread::spawn(move || {
+        while protocol::read(&mut input).is_ok_and(|request| requests.send(request).is_ok()) {}
+        leave(&watch(&for_reader), 0)
+    });
+    thread::spawn(move || {
+        loop {
+            thread::sleep(WATCHDOG_PERIOD);
+            let watch = watch(&for_watchdog);
+            if watch.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                leave(&watch, HANG_EXIT_CODE);
+            }
+        }
+    });
+    receiver
+}
