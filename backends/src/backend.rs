@@ -8,6 +8,7 @@ use crate::cpu::Cpu;
 use crate::cuda::Cuda;
 use crate::faults::{Fault, Faulty};
 use crate::gpu::Gpu;
+use crate::hip::Hip;
 use crate::runtime::Runtime;
 
 graphcts_interp::keywords! {
@@ -16,6 +17,10 @@ graphcts_interp::keywords! {
     pub enum Backend {
         /// NVIDIA's driver.
         Cuda = "cuda",
+        /// AMD's runtime on an AMD GPU.
+        Hip = "hip",
+        /// AMD's runtime on our software device.
+        HipSoft = "hip-soft",
         /// The reference itself, under random legal schedules.
         Cpu = "cpu",
     }
@@ -24,7 +29,7 @@ graphcts_interp::keywords! {
 impl Backend {
     /// Whether it drives a real GPU, which planted faults must be kept from.
     pub fn is_hardware(self) -> bool {
-        self == Self::Cuda
+        matches!(self, Self::Cuda | Self::Hip)
     }
 }
 
@@ -78,6 +83,7 @@ pub fn open(config: &Config) -> Result<Box<dyn Runtime>, OpenError> {
     }
     let runtime: Box<dyn Runtime> = match config.backend {
         Backend::Cuda => Box::new(Gpu::new(Cuda::open(config)?)?),
+        Backend::Hip | Backend::HipSoft => Box::new(Gpu::new(Hip::open(config)?)?),
         Backend::Cpu => Box::new(Cpu::new(config.seed)),
     };
     Ok(match config.fault {

@@ -9,6 +9,7 @@ mod cpu;
 mod cuda;
 pub mod faults;
 mod gpu;
+mod hip;
 pub mod player;
 mod runtime;
 pub mod worker;

@@ -53,6 +53,7 @@ impl Api for Cuda {
         register_host_memory(address: Address, bytes: usize) => cuMemHostRegister_v2(address, bytes, REGISTER_DEVICE_MAP);
         unregister_host_memory(address: Address) => cuMemHostUnregister(address);
         copy(dst: Address, src: Address, bytes: usize, stream: Handle) => cuMemcpyAsync(dst, src, bytes, stream);
+        destroy_stream(stream: Handle) => cuStreamDestroy_v2(stream);
         destroy_event(event: Handle) => cuEventDestroy_v2(event);
         record_event(event: Handle, stream: Handle) => cuEventRecord(event, stream);
         wait_event(event: Handle, stream: Handle) => cuStreamWaitEvent(stream, event, 0);

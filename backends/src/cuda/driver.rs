@@ -52,6 +52,7 @@ entry_points! {
         cuMemsetD2D32Async(dst: Address, pitch: usize, value: u32, width: usize, height: usize, stream: Handle);
 
         cuStreamCreate(stream: Out, flags: u32);
+        cuStreamDestroy_v2(stream: Handle);
         cuStreamSynchronize(stream: Handle);
         cuStreamQuery(stream: Handle);
         cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);

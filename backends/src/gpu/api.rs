@@ -177,6 +177,7 @@ pub trait Api {
 
     /// A stream that does not synchronise with the default one.
     fn create_stream(&self) -> Result<Handle>;
+    fn destroy_stream(&self, stream: Handle) -> Result<()>;
     fn create_event(&self) -> Result<Handle>;
     fn destroy_event(&self, event: Handle) -> Result<()>;
     fn record_event(&self, event: Handle, stream: Handle) -> Result<()>;

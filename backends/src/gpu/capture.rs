@@ -35,6 +35,7 @@ impl<A: Api> Gpu<A> {
 
     pub(super) fn end_capture(&mut self, stream: Handle) -> Result<()> {
         let made = self.api.end_capture(stream);
+        self.streams_are_suspect |= made.is_err();
         let position = self.captures.iter().position(|capture| capture.origin == stream);
         let capture = position.map(|position| self.captures.remove(position));
         if let Some(Capture { graph, into_existing: false, .. }) = capture {
@@ -49,9 +50,18 @@ impl<A: Api> Gpu<A> {
     /// Ends the captures of a case that was cut short. How they end is no part of the case.
     pub(super) fn abandon_captures(&mut self) {
         while let Some(origin) = self.captures.last().map(|capture| capture.origin) {
-            // The streams may be left in any state, so later cases get new ones.
             let _ = self.end_capture(origin);
-            self.stream_pool.clear();
+            self.streams_are_suspect = true;
+        }
+    }
+
+    /// Gives later cases new streams if a capture went wrong. HIP leaves the old ones capturing.
+    pub(super) fn discard_suspect_streams(&mut self) {
+        if std::mem::take(&mut self.streams_are_suspect) {
+            for stream in self.stream_pool.drain(..).rev() {
+                // A stream that cannot be destroyed is merely never used again.
+                let _ = self.api.destroy_stream(stream);
+            }
         }
     }
 

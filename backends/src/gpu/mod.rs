@@ -74,6 +74,7 @@ pub struct Gpu<A> {
     vulkan: Option<Result<Arc<Vulkan>>>,
     /// Streams are slow to make, so cases share them.
     stream_pool: Vec<Handle>,
+    streams_are_suspect: bool,
 
     generic: bool,
     graphs: Graphs,
@@ -98,6 +99,7 @@ impl<A: Api> Gpu<A> {
             rescue: Rescue::default(),
             vulkan: None,
             stream_pool: Vec::new(),
+            streams_are_suspect: false,
             generic: false,
             graphs: Graphs::default(),
             execs: Named::default(),
@@ -136,11 +138,12 @@ impl<A: Api> Gpu<A> {
     /// Frees all that the case made. It goes on past errors, and returns the first.
     fn tear_down(&mut self, live: &[Name]) -> Result<()> {
         self.abandon_captures();
-        let mut result = Ok(());
-        if !std::mem::replace(&mut self.is_idle, true) {
+        let is_busy = !std::mem::replace(&mut self.is_idle, true);
+        if is_busy {
             self.rescue.release_all();
-            result = self.api.sync_device();
         }
+        self.discard_suspect_streams();
+        let mut result = if is_busy { self.api.sync_device() } else { Ok(()) };
         self.rescue.clear();
         let api = &self.api;
         let mut note =

@@ -13,7 +13,8 @@ use graphcts_interp::trace::{Ending, Trace};
 
 use super::process::Process;
 use super::protocol::{self, Job, Reply};
-use crate::{Config, OpenError, RuntimeInfo};
+use crate::hip::soft;
+use crate::{Backend, Config, OpenError, RuntimeInfo};
 
 /// How long a runtime may take to start. The first start compiles kernels.
 const START_TIME: Duration = Duration::from_secs(120);
@@ -34,14 +35,13 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// Starts `program worker`.
+    /// Starts `program worker`. For `hip-soft`, it starts the `graphcts-softhsa` beside `program`.
     pub fn new(program: impl Into<PathBuf>, config: Config) -> Self {
-        Self {
-            program: program.into(),
-            arguments: vec!["worker".into()],
-            config,
-            stop: Arc::default(),
+        let mut program = program.into();
+        if config.backend == Backend::HipSoft {
+            program.set_file_name(soft::PROGRAM);
         }
+        Self { program, arguments: vec!["worker".into()], config, stop: Arc::default() }
     }
 
     /// Whether [`Self::stop`] is set.
@@ -165,7 +165,13 @@ impl Pipeline {
         self.starts += 1;
         let mut command = Command::new(program);
         command.args(arguments);
-        let mut process = Process::spawn(command).map_err(|error| failed(&error))?;
+        if config.backend == Backend::HipSoft {
+            soft::configure(&mut command, config.seed);
+        }
+        let mut process = Process::spawn(command).map_err(|error| match config.backend {
+            Backend::HipSoft => failed(&error).help("`cargo install` and `cargo build` make it"),
+            _ => failed(&error),
+        })?;
         for hello in [protocol::encode(&protocol::VERSION), protocol::encode(&config)] {
             process.send(Arc::new(hello.map_err(|error| failed(&error))?));
         }

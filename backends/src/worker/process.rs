@@ -15,6 +15,7 @@ use graphcts_interp::trace::Ending;
 
 use super::HANG_EXIT_CODE;
 use super::protocol::{self, Reply};
+use crate::hip::soft;
 
 /// How long a worker gets to release its waits and leave before it is killed.
 const GRACE: Duration = Duration::from_secs(3);
@@ -77,7 +78,9 @@ impl Process {
                 Ending::Inconclusive(with_words("graphcts itself panicked".to_owned()))
             }
             Some((code, None)) => {
-                Ending::Crash(with_words(format!("exit code {}", code.unwrap_or(0))))
+                let code = code.unwrap_or(0);
+                soft::ending(code, lines.make_contiguous())
+                    .unwrap_or_else(|| Ending::Crash(with_words(format!("exit code {code}"))))
             }
         }
     }

@@ -1,0 +1,340 @@
+//! The shared calls, made on AMD's runtime.
+//!
+//! Each `unsafe` block here rests on the contract of [`Api`] for its handles and addresses. Its other
+//! pointers are to locals and arguments that outlive the call.
+
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
+use std::ptr::{null, null_mut};
+
+use graphcts_interp::case::{CaptureMode, Case, InstantiateFlags, Space};
+use graphcts_interp::op::{Attributes, NodeType};
+use graphcts_interp::trace::Status;
+
+use super::abi::{self, AttributeValue, InstantiateParams, SemaphoreDescription, copy_kind};
+use super::{Hip, NON_BLOCKING, UNWRITTEN, require};
+use crate::RuntimeInfo;
+use crate::gpu::api::{
+    Added, Address, Api, CaptureInfo, Edges, Error, Handle, HostFunction, NodeCall, Readback,
+    Report, Result, handle_from, list_from,
+};
+use crate::gpu::params::Params;
+
+const DISABLE_TIMING: u32 = 2;
+const REGISTER_MAPPED: u32 = 2;
+const NO_DESTRUCTOR_SYNC: u32 = 1;
+const MOVE_REFERENCE: u32 = 1;
+const SET_DEPENDENCIES: u32 = 1;
+const TIMELINE_SEMAPHORE_FD: i32 = 9;
+
+/// Implements methods that are one call each.
+macro_rules! forward {
+    ($($method:ident($($argument:ident: $type:ty),*) => $call:ident($($passed:expr),*);)*) => {$(
+        fn $method(&self, $($argument: $type),*) -> Result<()> {
+            // SAFETY: see the module.
+            unsafe { self.hip.$call($($passed),*) }
+        }
+    )*};
+}
+
+impl Api for Hip {
+    forward! {
+        register_host_memory(address: Address, bytes: usize) => hipHostRegister(address, bytes, REGISTER_MAPPED);
+        unregister_host_memory(address: Address) => hipHostUnregister(address);
+        copy(dst: Address, src: Address, bytes: usize, stream: Handle) => hipMemcpyAsync(dst, src, bytes, copy_kind::DEFAULT, stream);
+        destroy_stream(stream: Handle) => hipStreamDestroy(stream);
+        destroy_event(event: Handle) => hipEventDestroy(event);
+        record_event(event: Handle, stream: Handle) => hipEventRecord(event, stream);
+        wait_event(event: Handle, stream: Handle) => hipStreamWaitEvent(stream, event, 0);
+        sync_device() => hipDeviceSynchronize();
+        sync_stream(stream: Handle) => hipStreamSynchronize(stream);
+        sync_event(event: Handle) => hipEventSynchronize(event);
+        poll_stream(stream: Handle) => hipStreamQuery(stream);
+        poll_event(event: Handle) => hipEventQuery(event);
+        destroy_semaphore(semaphore: Handle) => hipDestroyExternalSemaphore(semaphore);
+        destroy_graph(graph: Handle) => hipGraphDestroy(graph);
+        remove_node(node: Handle) => hipGraphDestroyNode(node);
+        set_enabled(exec: Handle, node: Handle, enabled: bool) => hipGraphNodeSetEnabled(exec, node, enabled.into());
+        upload(exec: Handle, stream: Handle) => hipGraphUpload(exec, stream);
+        launch(exec: Handle, stream: Handle) => hipGraphLaunch(exec, stream);
+        destroy_exec(exec: Handle) => hipGraphExecDestroy(exec);
+        set_capture_frontier(stream: Handle, node: Handle) =>
+            hipStreamUpdateCaptureDependencies(stream, &raw const node, 1, SET_DEPENDENCIES);
+    }
+
+    fn info(&self) -> RuntimeInfo {
+        self.info.clone()
+    }
+
+    fn prepare(&mut self, case: &Case) -> Result<()> {
+        self.copy_forms.get_mut().clear();
+        let has_semaphores = self.has("hipGraphAddExternalSemaphoresWaitNode");
+        require(has_semaphores || case.semaphores.is_empty(), "external semaphore nodes")
+    }
+
+    fn allocate(&self, space: Space, bytes: usize) -> Result<Address> {
+        let mut address = 0;
+        // SAFETY: see the module.
+        unsafe {
+            match space {
+                Space::Pinned => self.hip.hipHostMalloc(&raw mut address, bytes, 0)?,
+                Space::Pool => {
+                    self.hip.hipMallocAsync(&raw mut address, bytes, self.stream)?;
+                    self.sync_stream(self.stream)?;
+                }
+                _ => self.hip.hipMalloc(&raw mut address, bytes)?,
+            }
+        }
+        Ok(address)
+    }
+
+    fn free(&self, space: Space, address: Address) -> Result<()> {
+        // SAFETY: see the module.
+        unsafe {
+            match space {
+                Space::Pinned => self.hip.hipHostFree(address),
+                _ => self.hip.hipFree(address),
+            }
+        }
+    }
+
+    fn symbol_address(&self) -> Result<Address> {
+        Ok(self.kernels.symbol_address)
+    }
+
+    fn emergency_store(&self, address: Address, bytes: Vec<u8>) -> Box<dyn Fn() + Send> {
+        let (hip, device, stream) = (self.hip, self.device, self.stream);
+        Box::new(move || {
+            let (src, kind) = (bytes.as_ptr() as Address, copy_kind::HOST_TO_DEVICE);
+            // SAFETY: the stream lasts as long as the process, and HIP stages pageable bytes before
+            // it returns. Nothing more can be done if it fails.
+            let _ = unsafe {
+                hip.hipSetDevice(device)
+                    .and_then(|()| hip.hipMemcpyAsync(address, src, bytes.len(), kind, stream))
+            };
+        })
+    }
+
+    fn create_stream(&self) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.hip.hipStreamCreateWithFlags(out, NON_BLOCKING) })
+    }
+
+    fn create_event(&self) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.hip.hipEventCreateWithFlags(out, DISABLE_TIMING) })
+    }
+
+    fn enqueue(&self, stream: Handle, params: &Params) -> Result<Address> {
+        self.put_on_stream(stream, params)
+    }
+
+    fn device_uuid(&self) -> Result<[u8; 16]> {
+        let mut uuid = [0; 16];
+        // SAFETY: see the module.
+        unsafe { self.hip.hipDeviceGetUuid(&raw mut uuid, self.device) }.map(|()| uuid)
+    }
+
+    fn import_semaphore(&self, timeline: OwnedFd) -> Result<Handle> {
+        let handle = [timeline.as_raw_fd() as u64, 0];
+        let description =
+            SemaphoreDescription { kind: TIMELINE_SEMAPHORE_FD, handle, unused: [0; 17] };
+        // SAFETY: see the module.
+        match handle_from(|out| unsafe { self.hip.hipImportExternalSemaphore(out, &description) }) {
+            // HIP 6 takes this kind of handle for an invalid one.
+            Err(Error::Status {
+                status: Status::INVALID_VALUE | Status::NOT_SUPPORTED, ..
+            }) => Err(Error::missing("timeline semaphores")),
+            // The runtime now owns the descriptor.
+            imported => imported.inspect(|_| _ = timeline.into_raw_fd()),
+        }
+    }
+
+    fn create_graph(&self) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.hip.hipGraphCreate(out, 0) })
+    }
+
+    fn clone_graph(&self, graph: Handle) -> Result<Handle> {
+        // SAFETY: see the module.
+        let clone = handle_from(|out| unsafe { self.hip.hipGraphClone(out, graph) })?;
+        self.inherit_forms(graph, clone);
+        Ok(clone)
+    }
+
+    fn create_conditional_handle(&self, _graph: Handle, _default: Option<u32>) -> Result<u64> {
+        Err(Error::missing("conditional nodes"))
+    }
+
+    fn retain_user_object(
+        &self,
+        graph: Handle,
+        destructor: HostFunction,
+        data: usize,
+    ) -> Result<()> {
+        // SAFETY: see the module. The destructor may be called with `data` at any later time.
+        unsafe {
+            let object = handle_from(|out| {
+                self.hip.hipUserObjectCreate(out, data, destructor, 1, NO_DESTRUCTOR_SYNC)
+            })?;
+            self.hip.hipGraphRetainUserObject(graph, object, 1, MOVE_REFERENCE)
+        }
+    }
+
+    fn add_node(&self, graph: Handle, after: &Edges, node: NodeCall) -> Result<Added> {
+        self.add(graph, after, node)
+    }
+
+    fn set_attributes(&self, node: Handle, attributes: Attributes) -> Result<()> {
+        require(attributes.cluster.is_none(), "clusters")?;
+        require(attributes.priority.is_none() || self.has_priorities, "node priorities")?;
+        let cooperative = attributes.cooperative.then_some((abi::COOPERATIVE_ATTRIBUTE, 1));
+        let priority = attributes.priority.map(|priority| (abi::PRIORITY_ATTRIBUTE, priority));
+        cooperative.into_iter().chain(priority).try_for_each(|(attribute, value)| {
+            let value = AttributeValue { value, ..AttributeValue::default() };
+            // SAFETY: see the module.
+            unsafe { self.hip.hipGraphKernelNodeSetAttribute(node, attribute, &value) }
+        })
+    }
+
+    fn set_node(&self, exec: Option<Handle>, node: Handle, new: NodeCall) -> Result<()> {
+        self.set(exec, node, new)
+    }
+
+    fn add_edges(&self, graph: Handle, edges: &Edges) -> Result<()> {
+        require(edges.are_plain(), "edge data")?;
+        let (from, to, count) = (edges.from.as_ptr(), edges.to.as_ptr(), edges.to.len());
+        // SAFETY: see the module.
+        unsafe { self.hip.hipGraphAddDependencies(graph, from, to, count) }
+    }
+
+    fn remove_edges(&self, graph: Handle, edges: &Edges) -> Result<()> {
+        require(edges.are_plain(), "edge data")?;
+        let (from, to, count) = (edges.from.as_ptr(), edges.to.as_ptr(), edges.to.len());
+        // SAFETY: see the module.
+        unsafe { self.hip.hipGraphRemoveDependencies(graph, from, to, count) }
+    }
+
+    fn nodes(&self, graph: Handle) -> Result<Vec<Handle>> {
+        // SAFETY: see the module.
+        list_from(|nodes, count| unsafe { self.hip.hipGraphGetNodes(graph, nodes, count) })
+    }
+
+    fn node_type(&self, node: Handle) -> Result<Option<NodeType>> {
+        let mut number = UNWRITTEN;
+        // SAFETY: see the module.
+        unsafe { self.hip.hipGraphNodeGetType(node, &raw mut number) }?;
+        Ok(abi::NODE_TYPES.get(number as usize).copied())
+    }
+
+    fn dependencies(&self, node: Handle) -> Result<Vec<Handle>> {
+        // SAFETY: see the module.
+        list_from(|nodes, count| unsafe {
+            self.hip.hipGraphNodeGetDependencies(node, nodes, count)
+        })
+    }
+
+    fn child_graph(&self, node: Handle) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.hip.hipGraphChildGraphNodeGetGraph(node, out) })
+    }
+
+    fn parameters(&self, node: Handle) -> Result<Readback> {
+        let unknown = || Error::Ours("the node's type is unknown".to_owned());
+        self.get(node, self.node_type(node)?.ok_or_else(unknown)?)
+    }
+
+    fn instantiate(
+        &self,
+        graph: Handle,
+        flags: InstantiateFlags,
+        stream: Handle,
+        report: &mut Report,
+    ) -> Result<Handle> {
+        let uploads = flags.has(InstantiateFlags::UPLOAD);
+        let mut params = InstantiateParams {
+            error_node: Handle::MARKER,
+            flags: flags.0.into(),
+            result: UNWRITTEN,
+            upload_stream: if uploads { stream } else { Handle::NULL },
+        };
+        // SAFETY: see the module.
+        unsafe {
+            match handle_from(|out| self.hip.hipGraphInstantiateWithParams(out, graph, &mut params))
+            {
+                Err(Error::Missing(_)) if !uploads => handle_from(|out| {
+                    self.hip.hipGraphInstantiateWithFlags(out, graph, params.flags)
+                }),
+                made => {
+                    report.reason = Some(Report::instantiate_reason(params.result));
+                    report.node = params.error_node;
+                    made
+                }
+            }
+        }
+    }
+
+    /// HIP has only the four-argument call.
+    fn update(
+        &self,
+        exec: Handle,
+        graph: Handle,
+        _legacy: bool,
+        report: &mut Report,
+    ) -> Result<()> {
+        let mut code = UNWRITTEN;
+        // SAFETY: see the module.
+        let result =
+            unsafe { self.hip.hipGraphExecUpdate(exec, graph, &mut report.node, &mut code) };
+        report.reason = Some(Report::update_reason(code));
+        result
+    }
+
+    fn is_enabled(&self, exec: Handle, node: Handle) -> Result<u32> {
+        let mut flag = UNWRITTEN;
+        // SAFETY: see the module.
+        unsafe { self.hip.hipGraphNodeGetEnabled(exec, node, &raw mut flag) }.map(|()| flag)
+    }
+
+    fn begin_capture(&self, stream: Handle, mode: CaptureMode, into: Option<Handle>) -> Result<()> {
+        let mode = match mode {
+            CaptureMode::Global => 0,
+            CaptureMode::ThreadLocal => 1,
+            CaptureMode::Relaxed => 2,
+        };
+        // SAFETY: see the module.
+        unsafe {
+            match into {
+                Some(graph) => {
+                    self.hip.hipStreamBeginCaptureToGraph(stream, graph, null(), null(), 0, mode)
+                }
+                None => self.hip.hipStreamBeginCapture(stream, mode),
+            }
+        }
+    }
+
+    fn end_capture(&self, stream: Handle) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.hip.hipStreamEndCapture(stream, out) })
+    }
+
+    fn capture_info(&self, stream: Handle) -> Result<Option<CaptureInfo>> {
+        let (mut status, mut graph, mut nodes, mut count) = (UNWRITTEN, Handle::NULL, null(), 0);
+        // SAFETY: see the module. The runtime's list is valid until the next call on the stream.
+        let frontier = unsafe {
+            self.hip.hipStreamGetCaptureInfo_v2(
+                stream,
+                &mut status,
+                null_mut(),
+                &mut graph,
+                &mut nodes,
+                &mut count,
+            )?;
+            if nodes.is_null() {
+                Vec::new()
+            } else {
+                std::slice::from_raw_parts(nodes, count).to_vec()
+            }
+        };
+        Ok((status != 0).then_some(CaptureInfo { is_invalidated: status != 1, graph, frontier }))
+    }
+}

@@ -1,0 +1,60 @@
+//! What the main process knows of the software device.
+//!
+//! These repeat the constants of `graphcts-softhsa`. Depending on that crate would put its `hsa_*`
+//! functions into every program, and hide a real GPU from HIP.
+
+use std::process::Command;
+
+use graphcts_interp::trace::Ending;
+
+/// The worker program that has the device in it.
+pub const PROGRAM: &str = "graphcts-softhsa";
+pub const DEVICE_NAME: &str = "software HSA device";
+const SEED_VARIABLE: &str = "GRAPHCTS_SOFTHSA_SEED";
+
+const GAP_EXIT_CODE: i32 = 97;
+const PAGE_FAULT_EXIT_CODE: i32 = 98;
+
+/// Sets up the environment of a worker.
+pub fn configure(worker: &mut Command, seed: u64) {
+    worker.env(SEED_VARIABLE, seed.to_string());
+    // By default HIP's streams share four queues, and two that happen to share one cannot race.
+    // Whether a case fails would then depend on the cases before it.
+    if std::env::var_os("GPU_MAX_HW_QUEUES").is_none() {
+        worker.env("GPU_MAX_HW_QUEUES", "32");
+    }
+}
+
+/// How a case ended, if the device stopped its worker. `output` is the worker's last lines.
+pub fn ending(exit_code: i32, output: &[String]) -> Option<Ending> {
+    let said = output.iter().rev().find_map(|line| line.strip_prefix("softhsa: "))?;
+    match exit_code {
+        GAP_EXIT_CODE => Some(Ending::Inconclusive(format!("the software device has a {said}"))),
+        // The address differs from run to run.
+        PAGE_FAULT_EXIT_CODE => {
+            Some(Ending::DeviceFault(said.split(" 0x").next().unwrap_or(said).to_owned()))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_is_inconclusive_and_a_page_fault_is_the_devices() {
+        let ending = |code, line: &str| ending(code, &["noise".to_owned(), line.to_owned()]);
+        assert_eq!(
+            ending(97, "softhsa: gap: packet type 5 is not implemented"),
+            Some(Ending::Inconclusive(
+                "the software device has a gap: packet type 5 is not implemented".to_owned()
+            ))
+        );
+        assert_eq!(
+            ending(98, "softhsa: page fault: read of unmapped address 0x1000"),
+            Some(Ending::DeviceFault("page fault: read of unmapped address".to_owned()))
+        );
+        assert_eq!(ending(97, "a runtime that happens to exit so"), None);
+    }
+}
