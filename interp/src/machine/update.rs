@@ -8,7 +8,7 @@ use super::{Machine, Objects, Pairing, outside_model};
 use crate::case::InstantiateFlags;
 use crate::graph::{Graph, Node};
 use crate::op::{Op, Placement};
-use crate::rules::{Checks, Effect, Hazard, Rule, Stop};
+use crate::rules::{Checks, Hazard, Rule, Stop};
 use crate::{Name, Path};
 
 /// One attempt to give an executable graph the parameters of another graph.
@@ -127,10 +127,7 @@ impl Pairs {
 
 /// Whether `stop` is a refusal that a runtime may waive, if it then runs the new graph.
 pub(super) fn is_waivable(stop: &Stop) -> bool {
-    let waivable = |rule: Rule| {
-        matches!(rule.effect(), Effect::RefusesUpdate(_)) || rule == Rule::SetChildTopology
-    };
-    matches!(stop, Stop::Refused(refusal) if waivable(refusal.rule))
+    matches!(stop, Stop::Refused(refusal) if refusal.rule.may_be_waived())
 }
 
 impl Machine {

@@ -104,6 +104,13 @@ impl fmt::Display for Effect {
     }
 }
 
+impl Rule {
+    /// Whether a runtime may accept a change that breaks it, provided that it then applies all of it.
+    pub fn may_be_waived(self) -> bool {
+        matches!(self.effect(), Effect::RefusesUpdate(_)) || self == Self::SetChildTopology
+    }
+}
+
 /// A set of rules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RuleSet([u64; 4]);

@@ -1,0 +1,313 @@
+//! A campaign: many cases on one runtime.
+//!
+//! Three things run side by side, so that the device never waits: rayon makes cases ready, one
+//! worker plays them, and rayon judges the traces. Verdicts are taken in the order of the cases.
+
+mod findings;
+mod rerun;
+mod supply;
+mod trial;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use graphcts_backends::worker::{Pipeline, PipelineError};
+use graphcts_interp::Keyword;
+use graphcts_interp::rules::{Coverage, Hazard};
+use graphcts_interp::trace::Trace;
+
+pub use supply::Generated;
+pub use trial::Trial;
+
+use crate::judge::{Divergence, Verdict, verdict_of};
+use crate::output::{WriteError, write_whole};
+use crate::results::{Results, SCHEMA, Summary, tally};
+use crate::traces::{Record, Recorder, TraceError};
+use findings::Findings;
+use rerun::Sighting;
+use supply::{Ready, Supplied};
+
+/// The cases that a worker is sent ahead.
+const WINDOW: usize = 128;
+/// The traces that are judged in one piece of work.
+const JUDGED_TOGETHER: usize = 16;
+/// The earlier cases of a worker that are kept, for a failure that needs them.
+const HISTORY: usize = 32;
+
+/// What to run, and where the results go.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Cases from files or the corpus. They run first, and once each.
+    pub given: Vec<Trial>,
+    pub generated: Option<Generated>,
+    /// No generated case is started after this long.
+    pub time: Option<Duration>,
+    /// What every case gets besides the time for its work. Two seconds by default.
+    pub deadline: Option<Duration>,
+    /// Generated cases with one of these are skipped.
+    pub avoid: Vec<Hazard>,
+    pub out: PathBuf,
+    /// Where to store the traces.
+    pub record: Option<PathBuf>,
+    /// The command that runs a case file on the same runtime.
+    pub replay: String,
+}
+
+/// Why a campaign could not be done.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CampaignError {
+    #[error(transparent)]
+    Worker(#[from] PipelineError),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error(transparent)]
+    Record(#[from] TraceError),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+}
+
+/// A case that has been played.
+struct Played {
+    trial: Arc<Trial>,
+    trace: Trace,
+    /// Whether it was the last case of its worker.
+    lost_worker: bool,
+}
+
+type Judged = Vec<(Played, Option<Divergence>)>;
+
+struct Campaign<'a> {
+    pipeline: Pipeline,
+    options: Options,
+    start: Instant,
+    results: Results,
+    coverage: Coverage,
+    findings: Findings,
+    recorder: Option<Recorder>,
+    history: VecDeque<Arc<Trial>>,
+    progress: &'a mut dyn FnMut(&Summary),
+}
+
+/// Runs a campaign and writes `results.json`, also if it is stopped or fails half way.
+pub fn run(
+    pipeline: Pipeline,
+    mut options: Options,
+    progress: &mut dyn FnMut(&Summary),
+) -> Result<Results, CampaignError> {
+    let (deadline, runtime) =
+        (options.deadline.unwrap_or(Duration::from_secs(2)), pipeline.info().clone());
+    let seed = options.generated.as_ref().map(|generated| generated.seed);
+    let supply =
+        supply::start(std::mem::take(&mut options.given), options.generated.take(), deadline);
+    let launcher = pipeline.launcher().clone();
+    let mut campaign = Campaign {
+        findings: Findings::new(
+            launcher,
+            deadline,
+            options.out.clone(),
+            runtime.to_string(),
+            options.replay.clone(),
+        ),
+        recorder: options.record.as_ref().map(|_| Recorder::new(&runtime)).transpose()?,
+        results: Results {
+            schema: SCHEMA,
+            graphcts: env!("CARGO_PKG_VERSION").into(),
+            runtime,
+            seed,
+            ..Results::default()
+        },
+        pipeline,
+        options,
+        start: Instant::now(),
+        coverage: Coverage::default(),
+        history: VecDeque::new(),
+        progress,
+    };
+    campaign.save()?;
+    let played = campaign.play(supply);
+    campaign.results.complete = played.is_ok();
+    campaign.save()?;
+    if let (Some(path), Some(recorder)) = (&campaign.options.record, campaign.recorder) {
+        write_whole(path, recorder.finish()?)?;
+    }
+    match played {
+        Ok(()) | Err(CampaignError::Worker(PipelineError::Stopped)) => Ok(campaign.results),
+        Err(error) => Err(error),
+    }
+}
+
+impl Campaign<'_> {
+    fn play(&mut self, supply: Receiver<Vec<Supplied>>) -> Result<(), CampaignError> {
+        let mut supply = Some(supply.into_iter().flatten());
+        let mut in_flight: VecDeque<Ready> = VecDeque::new();
+        let mut judging: VecDeque<Receiver<Judged>> = VecDeque::new();
+        let mut batch = Vec::new();
+        loop {
+            while in_flight.len() < WINDOW
+                && let Some(cases) = &mut supply
+            {
+                match cases.next() {
+                    Some(Ok(ready)) if self.is_late(&ready) => supply = None,
+                    Some(Ok(ready)) => in_flight.extend(self.submit(ready)),
+                    Some(Err(reason)) => self.count_inconclusive(&reason),
+                    None => supply = None,
+                }
+            }
+            let (Some(trace), Some(ready)) = (self.pipeline.next_trace()?, in_flight.pop_front())
+            else {
+                break;
+            };
+            let lost_worker = self.pipeline.played() == 0;
+            batch.push(Played { trial: ready.trial, trace, lost_worker });
+            if batch.len() == JUDGED_TOGETHER || lost_worker || in_flight.is_empty() {
+                judging.push_back(self.judge(std::mem::take(&mut batch)));
+            }
+            // A lost worker is looked into at once, so that the next one is spared the same crash.
+            self.take_verdicts(&mut judging, lost_worker || in_flight.is_empty())?;
+            if lost_worker {
+                self.pipeline.clear();
+                in_flight = in_flight.into_iter().filter_map(|ready| self.submit(ready)).collect();
+            }
+        }
+        Ok(())
+    }
+
+    fn is_late(&self, ready: &Ready) -> bool {
+        ready.is_generated && self.options.time.is_some_and(|time| self.start.elapsed() >= time)
+    }
+
+    /// Sends a case to the worker, unless it is skipped.
+    fn submit(&mut self, ready: Ready) -> Option<Ready> {
+        if self.is_late(&ready) {
+            return None;
+        }
+        let hazard = ready
+            .trial
+            .prediction()
+            .hazards
+            .iter()
+            .find(|hazard| self.options.avoid.contains(hazard));
+        let reason = hazard
+            .map(|hazard| hazard.as_str())
+            .or_else(|| self.findings.known_crash(&ready.trial));
+        if let Some(reason) = reason.filter(|_| ready.is_generated) {
+            self.results.summary.skipped += 1;
+            tally(&mut self.results.skipped, reason);
+            return None;
+        }
+        self.pipeline.submit(ready.job.clone());
+        Some(ready)
+    }
+
+    fn judge(&self, batch: Vec<Played>) -> Receiver<Judged> {
+        let ((sender, receiver), vendor) = (mpsc::channel(), self.results.runtime.vendor);
+        rayon::spawn(move || {
+            let judge = |played: Played| {
+                let divergence = played.trial.judge(&played.trace, vendor);
+                (played, divergence)
+            };
+            // Nobody listens if the campaign has been stopped.
+            let _ = sender.send(batch.into_iter().map(judge).collect());
+        });
+        receiver
+    }
+
+    /// Takes the verdicts that are in or, with `all`, waits for every one.
+    fn take_verdicts(
+        &mut self,
+        judging: &mut VecDeque<Receiver<Judged>>,
+        all: bool,
+    ) -> Result<(), CampaignError> {
+        while let Some(next) = judging.front() {
+            let must_wait = all || judging.len() * JUDGED_TOGETHER > WINDOW;
+            let Some(judged) = (if must_wait { next.recv().ok() } else { next.try_recv().ok() })
+            else {
+                break;
+            };
+            judging.pop_front();
+            judged
+                .into_iter()
+                .try_for_each(|(played, divergence)| self.take(played, divergence))?;
+            (self.progress)(&self.results.summary);
+        }
+        Ok(())
+    }
+
+    fn take(
+        &mut self,
+        played: Played,
+        divergence: Option<Divergence>,
+    ) -> Result<(), CampaignError> {
+        let Played { trial, trace, lost_worker } = played;
+        let verdict = verdict_of(divergence.as_ref());
+        if let Some(recorder) = &mut self.recorder {
+            recorder.add(&Record::new(trial.played(), trial.prediction(), &trace, verdict))?;
+        }
+        let known = self.findings.len();
+        match divergence {
+            Some(divergence) if verdict == Verdict::Inconclusive => {
+                self.count_inconclusive(&divergence.signature(trial.played()))
+            }
+            Some(divergence) if verdict == Verdict::Unsupported => {
+                self.results.summary.count(verdict);
+                tally(&mut self.results.unsupported, &divergence.signature(trial.played()));
+            }
+            Some(divergence) => {
+                if self.findings.record(
+                    &trial,
+                    Sighting { trace, divergence },
+                    self.history.make_contiguous(),
+                )? {
+                    self.count_tested(&trial, verdict);
+                } else {
+                    self.count_inconclusive(
+                        "a case missed its deadline, but not again alone with more time",
+                    );
+                }
+            }
+            None => self.count_tested(&trial, verdict),
+        }
+        if self.findings.len() > known {
+            self.save()?;
+        }
+        self.history.push_back(trial);
+        let forgotten = if lost_worker {
+            self.history.len()
+        } else {
+            self.history.len().saturating_sub(HISTORY)
+        };
+        self.history.drain(..forgotten);
+        Ok(())
+    }
+
+    fn count_inconclusive(&mut self, reason: &str) {
+        self.results.summary.count(Verdict::Inconclusive);
+        tally(&mut self.results.inconclusive, reason);
+    }
+
+    fn count_tested(&mut self, trial: &Trial, verdict: Verdict) {
+        self.results.summary.count(verdict);
+        self.coverage.extend(&trial.prediction().coverage);
+        let reached = &mut self.results.coverage;
+        tally(&mut reached.routes, trial.case.route.as_str());
+        for (action, outcome) in trial.played().actions().zip(&trial.prediction().outcomes) {
+            if let (graphcts_interp::case::Action::Update { .. }, Some(outcome)) = (action, outcome)
+            {
+                tally(&mut reached.updates, outcome.answer.reason().map_or("", Keyword::as_str));
+            }
+        }
+    }
+
+    fn save(&mut self) -> Result<(), CampaignError> {
+        self.results.summary.seconds = self.start.elapsed().as_secs_f64();
+        self.results.findings = self.findings.list();
+        self.results.coverage.set(&self.coverage);
+        let json = serde_json::to_string_pretty(&self.results)? + "\n";
+        Ok(write_whole(&self.options.out.join("results.json"), json)?)
+    }
+}

@@ -1,0 +1,72 @@
+//! The supply of a campaign: cases are generated and interpreted on rayon, ahead of the device.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use graphcts_backends::worker::Job;
+use rayon::prelude::*;
+
+use super::trial::Trial;
+use crate::generate::{self, Features};
+
+const BATCH: u64 = 64;
+const BATCHES_AHEAD: usize = 4;
+
+/// The generated part of a campaign.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Generated {
+    pub seed: u64,
+    /// Without a count, it goes on until the time is up.
+    pub count: Option<u64>,
+    pub features: Features,
+}
+
+impl Generated {
+    pub fn new(seed: u64, count: Option<u64>, features: Features) -> Self {
+        Self { seed, count, features }
+    }
+}
+
+/// A trial and its job.
+pub(super) struct Ready {
+    pub trial: Arc<Trial>,
+    pub job: Job,
+    pub is_generated: bool,
+}
+
+/// A case that is ready, or why our side could not make it so.
+pub(super) type Supplied = Result<Ready, String>;
+
+fn ready(trial: Trial, deadline: Duration, is_generated: bool) -> Supplied {
+    let job = trial.job(trial.deadline(deadline), false).map_err(|error| error.to_string())?;
+    Ok(Ready { trial: Arc::new(trial), job, is_generated })
+}
+
+/// Supplies the `given` cases and then the generated ones, in order, until the receiver is dropped.
+pub(super) fn start(
+    given: Vec<Trial>,
+    generated: Option<Generated>,
+    deadline: Duration,
+) -> Receiver<Vec<Supplied>> {
+    let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
+    std::thread::spawn(move || {
+        for trial in given {
+            sender.send(vec![ready(trial, deadline, false)]).ok()?;
+        }
+        let Generated { seed, count, features } = generated?;
+        let count = count.unwrap_or(u64::MAX);
+        let make = |index| match Trial::new(generate::case(seed, index, features)) {
+            Ok(trial) => ready(trial, deadline, true),
+            Err(undefined) => {
+                Err(format!("a bug in graphcts: generated case {index} is undefined: {undefined}"))
+            }
+        };
+        (0..count).step_by(BATCH as usize).try_for_each(|first| {
+            let indices = first..count.min(first.saturating_add(BATCH));
+            sender.send(indices.into_par_iter().map(make).collect()).ok()
+        })
+    });
+    receiver
+}

@@ -1,0 +1,115 @@
+//! The options that pick a runtime, and starting a worker for it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use graphcts::backends::faults::Fault;
+use graphcts::backends::worker::{Launcher, Pipeline, PipelineError};
+use graphcts::backends::{Backend, Config};
+use graphcts::diagnostic::Diagnostic;
+use graphcts::interp::Keyword;
+use graphcts::output::shell_word;
+
+use super::{Failure, keyword, tell};
+
+/// A backend, or none for `auto`.
+#[derive(Clone, Copy)]
+pub struct Choice(pub Option<Backend>);
+
+fn choices() -> impl TypedValueParser<Value = Choice> {
+    let names = ["auto"].into_iter().chain(Backend::ALL.iter().map(|backend| backend.as_str()));
+    PossibleValuesParser::new(names).map(|name| Choice(Backend::parse(&name)))
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The runtime to test. `auto` takes a GPU that answers, or else `cpu`
+    #[arg(long, default_value = "auto", value_parser = choices())]
+    pub backend: Choice,
+    /// The vendor's library, or one that stands in for it
+    #[arg(long, value_name = "PATH")]
+    lib: Option<PathBuf>,
+    /// The number of the GPU
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    device: u32,
+    /// Plants a fault in a runtime that is no GPU, to see the suite catch it
+    #[arg(long, value_name = "FAULT", value_parser = keyword::<Fault>(), hide_possible_values = true)]
+    plant: Option<Fault>,
+}
+
+/// A flag that Ctrl-C and SIGTERM set.
+pub fn stop_flag() -> Result<Arc<AtomicBool>, Failure> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+        signal_hook::flag::register(signal, stop.clone()).map_err(Failure::not_done)?;
+    }
+    Ok(stop)
+}
+
+/// The failure for a worker that could not be started or was stopped.
+pub fn explain(backend: Backend, error: PipelineError) -> Failure {
+    let PipelineError::Unavailable(error) = error else { return Failure::not_done(error) };
+    let message = format!("the {backend} backend cannot run here: {error}");
+    Failure::NotDone(Box::new(Diagnostic::error(message).note("help", error.help)))
+}
+
+impl Args {
+    pub fn launcher(
+        &self,
+        backend: Backend,
+        seed: u64,
+        stop: &Arc<AtomicBool>,
+    ) -> Result<Launcher, Failure> {
+        let mut config = Config::new(backend);
+        (config.library, config.device, config.seed, config.fault) =
+            (self.lib.clone(), self.device, seed, self.plant);
+        let mut launcher =
+            Launcher::new(std::env::current_exe().map_err(Failure::not_done)?, config);
+        launcher.stop = stop.clone();
+        Ok(launcher)
+    }
+
+    /// Starts a worker for the chosen backend.
+    pub fn start(&self, seed: u64, stop: &Arc<AtomicBool>) -> Result<Pipeline, Failure> {
+        let start = |backend| {
+            Pipeline::start(self.launcher(backend, seed, stop)?)
+                .map_err(|error| explain(backend, error))
+        };
+        match self.backend.0 {
+            Some(Backend::Cpu) if self.lib.is_some() => {
+                Err(Diagnostic::error("the cpu backend takes no --lib").into())
+            }
+            Some(backend) => start(backend),
+            None => {
+                let mut failures = Vec::new();
+                for &backend in Backend::ALL.iter().filter(|backend| backend.is_hardware()) {
+                    match start(backend) {
+                        Ok(pipeline) => return Ok(pipeline),
+                        Err(failure) => failures.push(failure),
+                    }
+                }
+                // A library or GPU that was named must not be passed over in silence.
+                if (self.lib.is_some() || self.device != 0) && !failures.is_empty() {
+                    return Err(failures.swap_remove(0));
+                }
+                tell("No GPU answers, so this runs on `cpu`. `graphcts doctor` says why.");
+                start(Backend::Cpu)
+            }
+        }
+    }
+
+    /// The command that runs a case file on the same runtime.
+    pub fn replay(&self, backend: Backend) -> String {
+        let lib =
+            self.lib.as_ref().map(|lib| format!(" --lib {}", shell_word(&lib.to_string_lossy())));
+        let device = (self.device != 0).then(|| format!(" --device {}", self.device));
+        let plant = self.plant.map(|fault| format!(" --plant {fault}"));
+        format!(
+            "graphcts run --backend {backend}{}",
+            [lib, device, plant].into_iter().flatten().collect::<String>()
+        )
+    }
+}

@@ -1,0 +1,115 @@
+//! `graphcts check`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use graphcts::campaign::Trial;
+use graphcts::diagnostic::{Diagnostic, printable};
+use graphcts::files::{self, Loaded};
+use graphcts::interp::case::Action;
+use graphcts::interp::rules::Rule;
+use graphcts::interp::{expectations, predict};
+
+use super::summary::counted;
+use super::{Exit, Outcome, tell};
+
+/// Runs the interpreter alone: is each case defined, what happens, and do its `expect` lines hold
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  graphcts check examples/first-cases.kdl")]
+pub struct Args {
+    /// Case files and folders
+    #[arg(required = true)]
+    paths: Vec<PathBuf>,
+    /// Prints only what is wrong, and the count
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+/// A case that is ready to run and its `expect` lines that do not hold, or why it is undefined.
+pub fn check(loaded: &Loaded) -> Result<(Trial, Vec<Diagnostic>), Diagnostic> {
+    let trial = Trial::new(loaded.case().clone()).map_err(|undefined| loaded.explain(undefined))?;
+    let explain = |unmet: expectations::Unmet| {
+        let location = loaded.source.location(&loaded.parsed.steps[unmet.step].expect[unmet.line]);
+        Diagnostic::error(unmet.message)
+            .code("expect")
+            .label(location, format!("in the case `{}`", loaded.case().name))
+    };
+    let unmet = expectations::unmet(&trial.case, &*as_written(loaded, &trial)?)
+        .into_iter()
+        .map(explain)
+        .collect();
+    Ok((trial, unmet))
+}
+
+/// The prediction for the steps as they are written, whatever the route.
+fn as_written<'a>(
+    loaded: &Loaded,
+    trial: &'a Trial,
+) -> Result<std::borrow::Cow<'a, graphcts::interp::prediction::Prediction>, Diagnostic> {
+    if std::ptr::eq(trial.played(), &trial.case) {
+        return Ok(std::borrow::Cow::Borrowed(trial.prediction()));
+    }
+    predict(&trial.case).map(std::borrow::Cow::Owned).map_err(|undefined| loaded.explain(undefined))
+}
+
+pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
+    let cases = files::load(&args.paths)?;
+    let (mut undefined, mut unmet) = (0, 0);
+    for loaded in &cases {
+        match check(loaded) {
+            Ok((trial, problems)) => {
+                if !args.quiet {
+                    describe(loaded, &*as_written(loaded, &trial)?, out)?;
+                }
+                problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
+                unmet += problems.len() as u64;
+            }
+            Err(diagnostic) => {
+                tell(diagnostic);
+                undefined += 1;
+            }
+        }
+    }
+    let lines = cases
+        .iter()
+        .flat_map(|loaded| &loaded.case().steps)
+        .map(|step| step.expect.len() as u64)
+        .sum();
+    writeln!(
+        out,
+        "{}: {undefined} undefined; {}: {unmet} unmet",
+        counted(cases.len() as u64, "case"),
+        counted(lines, "expectation")
+    )?;
+    Ok(match (undefined, unmet) {
+        (0, 0) => Exit::Conforms,
+        (0, _) => Exit::Findings,
+        _ => Exit::BadInput,
+    })
+}
+
+/// Prints each step that does more than build a graph without trouble.
+fn describe(
+    loaded: &Loaded,
+    prediction: &graphcts::interp::prediction::Prediction,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    writeln!(out, "case {}", printable(&loaded.case().name))?;
+    for (step, (action, outcome)) in loaded.case().actions().zip(&prediction.outcomes).enumerate() {
+        let builds = action.block().is_some() || matches!(action, Action::CreateGraph { .. });
+        let text = match outcome {
+            Some(outcome) if builds && outcome.answer.status.is_success() => continue,
+            Some(outcome) if outcome.rule == Rule::CallValid => outcome.answer.to_string(),
+            Some(outcome) => format!("{}, by {}", outcome.answer, outcome.rule),
+            None => "skipped, since a handle that it needs was never made".to_owned(),
+        };
+        let is_implied = loaded.parsed.steps[step].step == loaded.parsed.span;
+        let place = if is_implied {
+            "at the end".to_owned()
+        } else {
+            format!("line {}", loaded.location(step).line)
+        };
+        writeln!(out, "  {place:10} {}: {}", action.keyword(), printable(&text))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! The command line. Results go to standard output, and progress and errors to standard error.
+
+mod backend;
+mod check;
+mod doctor;
+mod generate;
+mod judge;
+mod progress;
+mod rules;
+mod run;
+mod summary;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use graphcts::diagnostic::Diagnostic;
+use graphcts::interp::Keyword;
+
+/// The conformance suite for CUDA Graphs and HIP Graphs
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Example:\n  graphcts run\n\n\
+    Exit codes: 0 conforms, 1 findings, 2 bad usage or input, 3 the run could not be done"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Check(check::Args),
+    Gen(generate::Args),
+    Rules(rules::Args),
+    Doctor(doctor::Args),
+    Judge(judge::Args),
+    /// Plays cases for another graphcts process
+    #[command(hide = true)]
+    Worker,
+}
+
+/// How a command ends.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Conforms = 0,
+    Findings = 1,
+    BadInput = 2,
+    NotDone = 3,
+}
+
+/// Why a command stops early.
+enum Failure {
+    BadInput(Box<Diagnostic>),
+    NotDone(Box<Diagnostic>),
+    Output(io::Error),
+}
+
+impl Failure {
+    fn not_done(error: impl ToString) -> Self {
+        Self::NotDone(Box::new(Diagnostic::error(error.to_string())))
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::BadInput(Box::new(diagnostic))
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+type Outcome = Result<Exit, Failure>;
+
+/// Parses one word of a keyword enum, and lists them all in the help.
+fn keyword<K: Keyword + Send + Sync>() -> impl TypedValueParser<Value = K> {
+    PossibleValuesParser::new(K::ALL.iter().map(|word| word.as_str()))
+        .try_map(|word| K::parse(&word).ok_or("no such word"))
+}
+
+/// Prints to standard error. If that is closed, there is nobody to tell.
+fn tell(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+pub fn main() -> ExitCode {
+    let out = &mut io::stdout();
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::run(args, out),
+        Command::Check(args) => check::run(&args, out),
+        Command::Gen(args) => generate::run(&args, out),
+        Command::Rules(args) => rules::run(&args, out),
+        Command::Doctor(args) => doctor::run(&args, out),
+        Command::Judge(args) => judge::run(&args, out),
+        Command::Worker => {
+            let Err(error) = graphcts::backends::worker::serve(graphcts::backends::open);
+            Err(Failure::not_done(format!("`worker` is only for graphcts to start: {error}")))
+        }
+    };
+    let exit = outcome.unwrap_or_else(|failure| match failure {
+        Failure::BadInput(diagnostic) => {
+            tell(diagnostic);
+            Exit::BadInput
+        }
+        Failure::NotDone(diagnostic) => {
+            tell(diagnostic);
+            Exit::NotDone
+        }
+        Failure::Output(error) => {
+            if error.kind() != io::ErrorKind::BrokenPipe {
+                tell(Diagnostic::error(format!("cannot write the output: {error}")));
+            }
+            Exit::NotDone
+        }
+    });
+    ExitCode::from(exit as u8)
+}

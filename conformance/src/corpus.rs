@@ -1,0 +1,21 @@
+//! The built-in corpus: named cases for every rule, most with outcomes that were measured.
+
+use include_dir::{Dir, include_dir};
+use rayon::prelude::*;
+
+use crate::diagnostic::Diagnostic;
+use crate::files::{Loaded, Source};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/corpus");
+
+/// Every case of the corpus.
+pub fn load() -> Result<Vec<Loaded>, Diagnostic> {
+    let is_case_file =
+        |file: &&include_dir::File| file.path().extension().is_some_and(|e| e == "kdl");
+    let source = |file: &include_dir::File| Source {
+        name: format!("corpus/{}", file.path().display()),
+        text: file.contents_utf8().unwrap_or_default().to_owned(),
+    };
+    let sources: Vec<Source> = FILES.files().filter(is_case_file).map(source).collect();
+    Ok(sources.into_par_iter().map(Source::cases).collect::<Result<Vec<_>, _>>()?.concat())
+}

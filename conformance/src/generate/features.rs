@@ -1,0 +1,110 @@
+//! What generated cases may contain. Each case draws its own mix, since odd shapes are rare in an
+//! even one.
+
+use graphcts_interp::Keyword;
+use graphcts_interp::rules::Rule;
+
+use super::dice::Dice;
+
+graphcts_interp::keywords! {
+    /// Something that the generator can put in a case.
+    #[non_exhaustive]
+    pub enum Feature {
+        Kernel = "kernel",
+        /// Copies with one dimension.
+        Memcpy = "memcpy",
+        PitchedMemcpy = "pitched-memcpy",
+        /// Memsets with one row.
+        Memset = "memset",
+        PitchedMemset = "pitched-memset",
+        Host = "host",
+        Empty = "empty",
+        Child = "child",
+        Event = "event",
+        Alloc = "alloc",
+        Conditional = "conditional",
+        Semaphore = "semaphore",
+        Batch = "batch",
+        Pinned = "pinned",
+        Pageable = "pageable",
+        Symbol = "symbol",
+        /// Pool and registered memory, separate allocations, and unified addresses.
+        OtherMemory = "other-memory",
+        /// Operands of up to 256 KiB.
+        Large = "large",
+        /// Other kernels, grids, blocks, shared memory and forms of arguments.
+        LaunchShapes = "launch-shapes",
+        /// Cooperative kernels and priorities.
+        Attributes = "attributes",
+        Cluster = "cluster",
+        EdgeData = "edge-data",
+        /// Edges and nodes that are added late or removed, and other creation orders.
+        Edits = "edits",
+        Delay = "delay",
+        /// Several streams, with launches in flight on them, and plain work between launches.
+        Streams = "streams",
+        /// Whole-graph updates of parameters.
+        Update = "update",
+        /// Whole-graph updates to another structure.
+        Rewire = "rewire",
+        Setters = "setters",
+        Enable = "enable",
+        /// Clones, uploads, instantiate flags, user objects and early destruction.
+        Lifecycle = "lifecycle",
+        Queries = "queries",
+        /// Calls with one mistake.
+        Refusals = "refusals",
+        /// Explicit captures, legal and illegal.
+        CaptureRules = "capture-rules",
+        GenericRoute = "generic-route",
+        CaptureRoute = "capture-route",
+        StreamsRoute = "streams-route",
+    }
+}
+
+/// The rules that generated cases do not reach from every side. The corpus does.
+pub const CORPUS_ONLY: &[Rule] = &[Rule::ConditionalInChild, Rule::InstantiateDeviceNodes];
+
+/// A set of features.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Features(u64);
+
+impl Features {
+    /// Every feature.
+    pub fn all() -> Self {
+        Feature::ALL.iter().copied().collect()
+    }
+
+    pub fn has(self, feature: Feature) -> bool {
+        self.0 & 1 << feature as u64 != 0
+    }
+
+    /// These, without the `others`.
+    #[must_use]
+    pub fn without(self, others: Self) -> Self {
+        Self(self.0 & !others.0)
+    }
+
+    /// The features of the set, in the order of their declaration.
+    pub fn iter(self) -> impl Iterator<Item = Feature> {
+        Feature::ALL.iter().copied().filter(move |&feature| self.has(feature))
+    }
+
+    /// The mix of one case. The fewer features are allowed, the more of them it keeps.
+    pub(super) fn draw(self, dice: &mut Dice) -> Self {
+        let share = if self.0.count_ones() <= 12 { 85 } else { dice.one_of([20, 35, 50, 75]) };
+        let chance = |feature| match feature {
+            Feature::Kernel => 95,
+            Feature::Delay | Feature::Update => share.max(60),
+            Feature::Large => share / 10,
+            _ => share,
+        };
+        self.iter().filter(|&feature| dice.percent(chance(feature))).collect()
+    }
+}
+
+impl FromIterator<Feature> for Features {
+    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
+        Self(features.into_iter().fold(0, |bits, feature| bits | 1 << feature as u64))
+    }
+}

@@ -1,0 +1,19 @@
+//! The conformance suite for CUDA Graphs and HIP Graphs.
+//!
+//! Cases come from the [`generate`] module, the [`corpus`] or [`files`]. A [`campaign`] plays them on
+//! a runtime, and the [`judge`] holds each trace against the interpreter.
+
+#![forbid(unsafe_code)]
+
+pub mod campaign;
+pub mod corpus;
+pub mod diagnostic;
+pub mod files;
+pub mod generate;
+pub mod judge;
+pub mod output;
+pub mod results;
+pub mod traces;
+
+pub use graphcts_backends as backends;
+pub use graphcts_interp as interp;

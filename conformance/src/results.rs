@@ -1,0 +1,137 @@
+//! What a run found, as `results.json` holds it.
+
+use std::collections::BTreeMap;
+
+use graphcts_backends::RuntimeInfo;
+use graphcts_interp::Keyword;
+use graphcts_interp::op::NodeType;
+use graphcts_interp::rules::Coverage;
+use serde::{Deserialize, Serialize};
+
+use crate::judge::Verdict;
+
+/// The version of the format.
+pub const SCHEMA: u32 = 1;
+
+/// The share of inconclusive cases, in percent, above which a run counts as not done.
+const MOST_INCONCLUSIVE_PERCENT: u64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Results {
+    pub schema: u32,
+    /// The version of graphcts.
+    pub graphcts: String,
+    pub runtime: RuntimeInfo,
+    /// The seed of the generated cases, if there are any.
+    pub seed: Option<u64>,
+    /// False if the run was interrupted or is still going.
+    pub complete: bool,
+    pub summary: Summary,
+    pub findings: Vec<Finding>,
+    /// The number of cases for each missing feature.
+    pub unsupported: BTreeMap<String, u64>,
+    /// The number of cases for each reason.
+    pub inconclusive: BTreeMap<String, u64>,
+    /// The number of cases for each reason.
+    pub skipped: BTreeMap<String, u64>,
+    pub coverage: Reached,
+}
+
+/// Counts of cases. `cases` is the sum of the five verdicts, without the skipped ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    pub cases: u64,
+    pub pass: u64,
+    pub differs: u64,
+    pub fail: u64,
+    pub unsupported: u64,
+    pub inconclusive: u64,
+    pub skipped: u64,
+    pub seconds: f64,
+}
+
+/// Cases that fail or differ in one way.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    pub signature: String,
+    pub verdict: Verdict,
+    pub count: u64,
+    /// The nodes of the largest graph of its case, children included.
+    pub nodes: usize,
+    /// Its smallest case, relative to the output folder.
+    pub case_file: String,
+    /// What that case does, for a person.
+    pub message: String,
+    /// How often it was run again in a fresh worker, and how often it then went wrong again.
+    pub reruns: u32,
+    pub recurred: u32,
+}
+
+/// What the judged cases reached.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reached {
+    /// Rules that a call kept, or that allowed it.
+    pub rules_kept: Vec<String>,
+    /// Rules under which a call should be refused.
+    pub rules_broken: Vec<String>,
+    pub node_types: Vec<String>,
+    /// The number of cases for each route.
+    pub routes: BTreeMap<String, u64>,
+    /// The number of whole-graph updates for each predicted result.
+    pub updates: BTreeMap<String, u64>,
+}
+
+impl Reached {
+    pub(crate) fn set(&mut self, coverage: &Coverage) {
+        self.rules_kept = coverage.kept.iter().map(|rule| rule.to_string()).collect();
+        self.rules_broken = coverage.broken.iter().map(|rule| rule.to_string()).collect();
+        let reached = NodeType::ALL.iter().filter(|&&node_type| coverage.has_node_type(node_type));
+        self.node_types = reached.map(ToString::to_string).collect();
+    }
+}
+
+impl Summary {
+    pub(crate) fn count(&mut self, verdict: Verdict) {
+        self.cases += 1;
+        *match verdict {
+            Verdict::Pass => &mut self.pass,
+            Verdict::Differs => &mut self.differs,
+            Verdict::Fail => &mut self.fail,
+            Verdict::Unsupported => &mut self.unsupported,
+            Verdict::Inconclusive => &mut self.inconclusive,
+        } += 1;
+    }
+}
+
+impl Results {
+    /// Whether any finding fails the run. With `strict`, differences do too.
+    pub fn has_failed(&self, strict: bool) -> bool {
+        self.summary.fail > 0 || (strict && self.summary.differs > 0)
+    }
+
+    /// Why the run says too little about the runtime, if it does.
+    pub fn shortfall(&self) -> Option<String> {
+        let Summary { cases, pass, differs, fail, inconclusive, .. } = self.summary;
+        if !self.complete {
+            Some("the run was cut short".to_owned())
+        } else if pass + differs + fail == 0 {
+            Some("no case was tested".to_owned())
+        } else if inconclusive * 100 > cases * MOST_INCONCLUSIVE_PERCENT {
+            Some(format!("more than {MOST_INCONCLUSIVE_PERCENT}% of the cases are inconclusive"))
+        } else {
+            None
+        }
+    }
+}
+
+/// Adds one to the count of `key`.
+pub(crate) fn tally(counts: &mut BTreeMap<String, u64>, key: &str) {
+    match counts.get_mut(key) {
+        Some(count) => *count += 1,
+        None => drop(counts.insert(key.to_owned(), 1)),
+    }
+}
