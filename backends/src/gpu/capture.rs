@@ -35,9 +35,11 @@ impl<A: Api> Gpu<A> {
 
     pub(super) fn end_capture(&mut self, stream: Handle) -> Result<()> {
         let made = self.api.end_capture(stream);
-        self.streams_are_suspect |= made.is_err();
         let position = self.captures.iter().position(|capture| capture.origin == stream);
         let capture = position.map(|position| self.captures.remove(position));
+        if capture.is_some() && made.is_err() {
+            self.failed_origins.push(stream);
+        }
         if let Some(Capture { graph, into_existing: false, .. }) = capture {
             match made {
                 Ok(Handle::NULL | Handle::MARKER) | Err(_) => self.graphs.forget(&graph),
@@ -51,17 +53,20 @@ impl<A: Api> Gpu<A> {
     pub(super) fn abandon_captures(&mut self) {
         while let Some(origin) = self.captures.last().map(|capture| capture.origin) {
             let _ = self.end_capture(origin);
-            self.streams_are_suspect = true;
         }
     }
 
     /// Gives later cases new streams if a capture went wrong. HIP leaves the old ones capturing.
     pub(super) fn discard_suspect_streams(&mut self) {
-        if std::mem::take(&mut self.streams_are_suspect) {
-            for stream in self.stream_pool.drain(..).rev() {
-                // A stream that cannot be destroyed is merely never used again.
-                let _ = self.api.destroy_stream(stream);
-            }
+        let origins = std::mem::take(&mut self.failed_origins);
+        if origins.is_empty() {
+            return;
+        }
+        // Origins go first, since HIP still has them point to the streams that joined them.
+        self.stream_pool.sort_by_key(|stream| !origins.contains(stream));
+        for stream in self.stream_pool.drain(..) {
+            // A stream that cannot be destroyed is merely never used again.
+            let _ = self.api.destroy_stream(stream);
         }
     }
 

@@ -74,7 +74,8 @@ pub struct Gpu<A> {
     vulkan: Option<Result<Arc<Vulkan>>>,
     /// Streams are slow to make, so cases share them.
     stream_pool: Vec<Handle>,
-    streams_are_suspect: bool,
+    /// The streams on which a capture of the current case failed to end.
+    failed_origins: Vec<Handle>,
 
     generic: bool,
     graphs: Graphs,
@@ -99,7 +100,7 @@ impl<A: Api> Gpu<A> {
             rescue: Rescue::default(),
             vulkan: None,
             stream_pool: Vec::new(),
-            streams_are_suspect: false,
+            failed_origins: Vec::new(),
             generic: false,
             graphs: Graphs::default(),
             execs: Named::default(),
