@@ -111,6 +111,10 @@ impl Builder {
         let has = |bit: u32| stage.shape >> bit & 1 != 0;
         let mode = self.some_mode();
         let graph = self.begin(&stage.origin, mode);
+        if has(5) {
+            let never_recorded = self.event();
+            self.wait(&stage.origin, &never_recorded);
+        }
         let fork = self.fork(stage);
         if has(0) && self.has(Feature::Host) {
             let salt = self.dice.between(1, 999);

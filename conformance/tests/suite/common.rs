@@ -1,0 +1,62 @@
+//! Running the `graphcts` command in a folder of its own.
+
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use graphcts::results::Results;
+use tempfile::TempDir;
+
+/// An empty folder that is removed with the test.
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// A folder that holds `case.kdl`, with a `format` line before `cases`.
+    pub fn with_cases(cases: &str) -> Self {
+        let folder = Self::new();
+        folder.write("case.kdl", format!("format 1\n{cases}"));
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `graphcts` with these arguments, which hold no spaces, to run in this folder.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_graphcts"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    /// Runs that command, checks its exit code, and returns its standard output.
+    #[track_caller]
+    pub fn run(&self, arguments: &str, exit_code: i32) -> String {
+        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        let (stdout, stderr) =
+            (String::from_utf8(stdout).unwrap(), String::from_utf8_lossy(&stderr));
+        assert_eq!(status.code(), Some(exit_code), "graphcts {arguments}\n{stdout}\n{stderr}");
+        stdout
+    }
+
+    /// The results in the default output folder.
+    pub fn results(&self) -> Results {
+        serde_json::from_str(&self.read("graphcts-out/results.json")).unwrap()
+    }
+}
+
+/// A file of the repository.
+pub fn in_repository(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "..", name].iter().collect()
+}

@@ -1,0 +1,7 @@
+//! The suite as its users meet it. All modules share one test binary, since each one costs a link.
+
+mod common;
+mod generator;
+mod judging;
+mod messages;
+mod workers;
