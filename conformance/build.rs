@@ -3,5 +3,6 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=corpus");
+    println!("cargo::rerun-if-changed=baselines");
     println!("cargo::rustc-link-arg-bin=graphcts-softhsa=-Wl,--export-dynamic-symbol=hsa_*");
 }

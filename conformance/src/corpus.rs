@@ -8,6 +8,9 @@ use crate::files::{Loaded, Source};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/corpus");
 
+/// What the name of each of the [`probes`] begins with.
+pub const PROBE_PREFIX: &str = "feature-";
+
 /// Every case of the corpus.
 pub fn load() -> Result<Vec<Loaded>, Diagnostic> {
     let is_case_file =
@@ -18,4 +21,9 @@ pub fn load() -> Result<Vec<Loaded>, Diagnostic> {
     };
     let sources: Vec<Source> = FILES.files().filter(is_case_file).map(source).collect();
     Ok(sources.into_par_iter().map(Source::cases).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// One small case for each feature that a runtime may lack, named after it.
+pub fn probes() -> Result<Vec<Loaded>, Diagnostic> {
+    Source { name: "probes.kdl".to_owned(), text: include_str!("probes.kdl").to_owned() }.cases()
 }

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod baseline;
 pub mod campaign;
 pub mod corpus;
 pub mod diagnostic;

@@ -24,7 +24,7 @@ pub use trial::Trial;
 
 use crate::judge::{Divergence, Verdict, verdict_of};
 use crate::output::{WriteError, write_whole};
-use crate::results::{Results, SCHEMA, Summary, tally};
+use crate::results::{Plan, Results, SCHEMA, Summary, tally};
 use crate::traces::{Record, Recorder, TraceError};
 use findings::Findings;
 use rerun::Sighting;
@@ -55,6 +55,8 @@ pub struct Options {
     pub record: Option<PathBuf>,
     /// The command that runs a case file on the same runtime.
     pub replay: String,
+    /// It is copied to the results.
+    pub plan: Plan,
 }
 
 /// Why a campaign could not be done.
@@ -75,6 +77,7 @@ pub enum CampaignError {
 struct Played {
     trial: Arc<Trial>,
     trace: Trace,
+    is_generated: bool,
     /// Whether it was the last case of its worker.
     lost_worker: bool,
 }
@@ -119,6 +122,7 @@ pub fn run(
             graphcts: env!("CARGO_PKG_VERSION").into(),
             runtime,
             seed,
+            plan: options.plan.clone(),
             ..Results::default()
         },
         pipeline,
@@ -163,7 +167,8 @@ impl Campaign<'_> {
                 break;
             };
             let lost_worker = self.pipeline.played() == 0;
-            batch.push(Played { trial: ready.trial, trace, lost_worker });
+            let Ready { trial, is_generated, .. } = ready;
+            batch.push(Played { trial, trace, is_generated, lost_worker });
             if batch.len() == JUDGED_TOGETHER || lost_worker || in_flight.is_empty() {
                 judging.push_back(self.judge(std::mem::take(&mut batch)));
             }
@@ -243,7 +248,8 @@ impl Campaign<'_> {
         played: Played,
         divergence: Option<Divergence>,
     ) -> Result<(), CampaignError> {
-        let Played { trial, trace, lost_worker } = played;
+        let Played { trial, trace, is_generated, lost_worker } = played;
+        self.results.ledger.enter(&trial, divergence.as_ref(), !is_generated);
         let verdict = verdict_of(divergence.as_ref());
         if let Some(recorder) = &mut self.recorder {
             recorder.add(&Record::new(trial.played(), trial.prediction(), &trace, verdict))?;

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::trial::Trial;
 use crate::generate::{self, Features};
+use crate::results::Shard;
 
 const BATCH: u64 = 64;
 const BATCHES_AHEAD: usize = 4;
@@ -21,11 +22,13 @@ pub struct Generated {
     /// Without a count, it goes on until the time is up.
     pub count: Option<u64>,
     pub features: Features,
+    /// The share of the `count` cases that this run takes.
+    pub shard: Shard,
 }
 
 impl Generated {
     pub fn new(seed: u64, count: Option<u64>, features: Features) -> Self {
-        Self { seed, count, features }
+        Self { seed, count, features, shard: Shard::WHOLE }
     }
 }
 
@@ -55,8 +58,8 @@ pub(super) fn start(
         for trial in given {
             sender.send(vec![ready(trial, deadline, false)]).ok()?;
         }
-        let Generated { seed, count, features } = generated?;
-        let count = count.unwrap_or(u64::MAX);
+        let Generated { seed, count, features, shard } = generated?;
+        let count = shard.share_of(count.unwrap_or(u64::MAX));
         let make = |index| match Trial::new(generate::case(seed, index, features)) {
             Ok(trial) => ready(trial, deadline, true),
             Err(undefined) => {
@@ -65,7 +68,9 @@ pub(super) fn start(
         };
         (0..count).step_by(BATCH as usize).try_for_each(|first| {
             let indices = first..count.min(first.saturating_add(BATCH));
-            sender.send(indices.into_par_iter().map(make).collect()).ok()
+            sender
+                .send(indices.into_par_iter().map(|nth| make(shard.case_number(nth))).collect())
+                .ok()
         })
     });
     receiver

@@ -6,14 +6,12 @@ use std::time::Duration;
 use graphcts::backends::Backend;
 use graphcts::backends::worker::{Pipeline, PipelineError};
 use graphcts::campaign::Trial;
-use graphcts::files::Source;
+use graphcts::corpus;
 use graphcts::interp::Keyword;
 use graphcts::judge::{Verdict, verdict_of};
 
 use super::{Exit, Failure, Outcome, backend};
 
-/// One small case for each feature, named after it.
-const PROBES: &str = include_str!("probes.kdl");
 const DEADLINE: Duration = Duration::from_secs(10);
 
 /// Says which runtimes are here and what they support, or why they did not load
@@ -46,21 +44,21 @@ fn probe(mut pipeline: Pipeline, out: &mut impl Write) -> Result<(), Failure> {
     let info = pipeline.info().clone();
     writeln!(out, "{}: {}, {}", info.backend, info.device, info.version)?;
     let (mut supported, mut others) = (Vec::new(), Vec::new());
-    for loaded in (Source { name: "probes".to_owned(), text: PROBES.to_owned() }).cases()? {
+    for loaded in corpus::probes()? {
         let trial =
             Trial::new(loaded.case().clone()).map_err(|undefined| loaded.explain(undefined))?;
         pipeline.submit(trial.job(DEADLINE, true).map_err(Failure::not_done)?);
         let trace = pipeline.next_trace().map_err(Failure::not_done)?.unwrap_or_default();
         let divergence = trial.judge(&trace, info.vendor);
+        let feature = trial.case.name.trim_start_matches(corpus::PROBE_PREFIX).to_owned();
         match (verdict_of(divergence.as_ref()), divergence) {
             (verdict, Some(divergence)) if verdict != Verdict::Pass => {
                 others.push(format!(
-                    "  {verdict}: {} ({})",
-                    trial.case.name,
+                    "  {verdict}: {feature} ({})",
                     divergence.signature(trial.played())
                 ));
             }
-            _ => supported.push(trial.case.name),
+            _ => supported.push(feature),
         }
     }
     writeln!(out, "  supports: {}", supported.join(", "))?;

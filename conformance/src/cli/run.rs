@@ -63,7 +63,7 @@ impl Args {
     fn given(&self) -> Result<(Vec<Trial>, bool), Failure> {
         let mut cases = match &self.paths[..] {
             [] if self.no_corpus => Vec::new(),
-            [] => corpus::load()?,
+            [] => [corpus::probes()?, corpus::load()?].concat(),
             paths => files::load(paths)?,
         };
         cases.retain(|loaded| {
@@ -108,6 +108,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Outcome {
         (given, generated, args.time, args.deadline);
     (options.out, options.record, options.replay) =
         (args.out.clone(), args.record, args.backend.replay(kind));
+    (options.plan.strict, options.plan.replay) = (args.strict, options.replay.clone());
 
     let mut progress = Progress::new(total);
     let results = campaign::run(pipeline, options, &mut |summary| progress.show(summary));

@@ -8,7 +8,7 @@ use crate::{Keyword, Name, suggest};
 pub(super) type Result<T> = std::result::Result<T, SyntaxError>;
 
 /// A type that a KDL value can stand for.
-pub(super) trait FromValue: Sized {
+pub trait FromValue: Sized {
     /// The error is help on what would have been right.
     fn from_value(value: &KdlValue) -> std::result::Result<Self, String>;
 }
@@ -78,7 +78,7 @@ impl FromValue for Numbers {
 }
 
 /// One line, with a record of what has been read from it.
-pub(super) struct Fields<'a> {
+pub struct Fields<'a> {
     node: &'a KdlNode,
     arguments_read: usize,
     keys_asked: Vec<&'static str>,

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 
 /// A line that is being put together.
 #[derive(Debug)]
-pub(super) struct Line {
+pub struct Line {
     text: String,
     pub block: Vec<Line>,
 }

@@ -21,7 +21,7 @@ pub fn parse(text: &str) -> Result<Vec<Parsed>> {
         if line.word() != "case" {
             return Err(line.unknown_word("outside a case", ["case"]));
         }
-        let parsed = Reader::read(&mut line)?;
+        let parsed = read_case(&mut line)?;
         if !names.insert(parsed.case.name.clone()) {
             return Err(line.error(format!("two cases are named `{}`", parsed.case.name)));
         }
@@ -32,6 +32,11 @@ pub fn parse(text: &str) -> Result<Vec<Parsed>> {
         return Err(SyntaxError::new(0..0, "the file holds no case").help(help));
     }
     Ok(cases)
+}
+
+/// Reads one `case` line and its block.
+pub fn read_case(line: &mut Fields) -> Result<Parsed> {
+    Reader::read(line)
 }
 
 fn read_format(line: Option<Fields>) -> Result<()> {

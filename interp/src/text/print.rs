@@ -21,6 +21,13 @@ pub fn print<'a>(cases: impl IntoIterator<Item = &'a Case>) -> String {
 
 /// One `case` block, without the `format` line of its file.
 pub fn print_case(case: &Case) -> String {
+    let mut text = String::new();
+    case_line(case).write(&mut text, 0);
+    text
+}
+
+/// One `case` line and its block.
+pub fn case_line(case: &Case) -> Line {
     let route = (case.route != Route::Typed).then_some(case.route);
     let mut line = Line::new("case").argument(&case.name).optional("route", route);
     line.block.extend(case.buffers.iter().map(buffer));
@@ -31,9 +38,7 @@ pub fn print_case(case: &Case) -> String {
         semaphores.map(|s| Line::new("semaphore").argument(&s.name).number("value", s.initial, 0)),
     );
     line.block.extend(Printer::new(case).steps(&case.steps));
-    let mut text = String::new();
-    line.write(&mut text, 0);
-    text
+    line
 }
 
 fn buffer(buffer: &Buffer) -> Line {

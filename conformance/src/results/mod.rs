@@ -1,5 +1,8 @@
 //! What a run found, as `results.json` holds it.
 
+mod ledger;
+mod plan;
+
 use std::collections::BTreeMap;
 
 use graphcts_backends::RuntimeInfo;
@@ -7,6 +10,9 @@ use graphcts_interp::Keyword;
 use graphcts_interp::op::NodeType;
 use graphcts_interp::rules::Coverage;
 use serde::{Deserialize, Serialize};
+
+pub use ledger::{Example, Ledger, Named, RuleTally};
+pub use plan::{Plan, Shard, ShardError};
 
 use crate::judge::Verdict;
 
@@ -25,6 +31,7 @@ pub struct Results {
     pub runtime: RuntimeInfo,
     /// The seed of the generated cases, if there are any.
     pub seed: Option<u64>,
+    pub plan: Plan,
     /// False if the run was interrupted or is still going.
     pub complete: bool,
     pub summary: Summary,
@@ -36,6 +43,8 @@ pub struct Results {
     /// The number of cases for each reason.
     pub skipped: BTreeMap<String, u64>,
     pub coverage: Reached,
+    #[serde(flatten)]
+    pub ledger: Ledger,
 }
 
 /// Counts of cases. `cases` is the sum of the five verdicts, without the skipped ones.
@@ -133,5 +142,13 @@ pub(crate) fn tally(counts: &mut BTreeMap<String, u64>, key: &str) {
     match counts.get_mut(key) {
         Some(count) => *count += 1,
         None => drop(counts.insert(key.to_owned(), 1)),
+    }
+}
+
+/// Adds the counts of `more` to those of `counts`.
+fn add_counts(counts: &mut BTreeMap<String, u64>, more: BTreeMap<String, u64>) {
+    for (key, count) in more {
+        let sum = counts.entry(key).or_default();
+        *sum = sum.saturating_add(count);
     }
 }
