@@ -13,6 +13,7 @@ pub mod files;
 pub mod generate;
 pub mod judge;
 pub mod output;
+pub mod picture;
 pub mod results;
 pub mod traces;
 

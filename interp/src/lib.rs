@@ -42,7 +42,7 @@ pub mod trace;
 mod undefined;
 
 pub use keyword::Keyword;
-pub use machine::Simulator;
+pub use machine::{GraphView, Inspector, NodeView, Simulator};
 pub use name::{Name, Path};
 pub use prediction::{follow, predict};
 pub use undefined::{Undefined, suggest};

@@ -4,6 +4,7 @@ mod allocation;
 mod capture;
 mod edges;
 mod host;
+mod inspector;
 mod instantiate;
 mod launch;
 mod lookup;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use inspector::{GraphView, Inspector, NodeView};
 pub use simulator::Simulator;
 
 use crate::case::{Action, Case, InstantiateFlags, Space};

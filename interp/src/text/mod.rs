@@ -17,7 +17,7 @@ use std::ops::Range;
 pub use document::read_document;
 pub use parse::parse;
 // For graphcts's other KDL files, which have cases inside them.
-pub use print::{print, print_case};
+pub use print::{parameter_printer, print, print_case};
 #[doc(hidden)]
 pub use {fields::Fields, line::Line, parse::read_case, print::case_line};
 

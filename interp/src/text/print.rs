@@ -41,6 +41,16 @@ pub fn case_line(case: &Case) -> Line {
     line
 }
 
+/// A function that writes the parameters of a node of `case` as its file would, on one line.
+pub fn parameter_printer(case: &Case) -> impl Fn(&crate::op::Op) -> String {
+    let printer = Printer::new(case);
+    move |op| {
+        let mut text = String::new();
+        printer.op(Line::new(""), op).write(&mut text, 0);
+        text.lines().map(str::trim).collect::<Vec<_>>().join(" ")
+    }
+}
+
 fn buffer(buffer: &Buffer) -> Line {
     let space = (buffer.space != Space::Device).then_some(buffer.space);
     let line = Line::new("buffer").argument(&buffer.name).raw("size", buffer.size);
