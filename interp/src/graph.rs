@@ -207,9 +207,15 @@ impl Graph {
         };
         dependencies.swap_remove(position);
         self.remember(('-', from, to));
-        self.clock += 1;
         self.nodes[from].successors -= 1;
-        self.nodes[from].sink_since = self.clock;
+        self.renew_sink(from);
+    }
+
+    /// Makes a node the newest sink, if it is one.
+    pub fn renew_sink(&mut self, index: usize) {
+        self.remember(('s', index, 0));
+        self.clock += 1;
+        self.nodes[index].sink_since = self.clock;
     }
 
     fn remember(&mut self, call: (char, usize, usize)) {

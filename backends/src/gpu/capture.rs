@@ -40,9 +40,12 @@ impl<A: Api> Gpu<A> {
         if capture.is_some() && made.is_err() {
             self.failed_origins.push(stream);
         }
-        if let Some(Capture { graph, into_existing: false, .. }) = capture {
+        if let Some(Capture { graph, into_existing, .. }) = capture {
             match made {
-                Ok(Handle::NULL | Handle::MARKER) | Err(_) => self.graphs.forget(&graph),
+                Ok(_) if into_existing => {}
+                // CUDA destroys the graph of a failed capture, even a body, and then crashes on
+                // destroying what held it. So that is left alone too.
+                Ok(Handle::NULL | Handle::MARKER) | Err(_) => self.graphs.forget(&graph[..1]),
                 Ok(handle) => self.graphs.get_mut(&graph)?.handle = handle,
             }
         }

@@ -198,12 +198,11 @@ impl Builder {
         }
         if seed & 2 != 0 {
             let spare = Name::new_static("spare");
-            self.add_node(
-                graph,
-                spare.clone(),
-                Op::Empty.into(),
-                vec![Dependency::on(edge.from.node.clone())],
-            );
+            let mut sources: Vec<&Name> = edges.iter().take(4).map(|edge| &edge.to).collect();
+            sources.dedup();
+            let after =
+                sources.into_iter().rev().map(|name| Dependency::on(name.clone())).collect();
+            self.add_node(graph, spare.clone(), Op::Empty.into(), after);
             let onward = Edge { from: Dependency::on(spare.clone()), to: edge.to.clone() };
             self.push(Action::AddEdges { graph: graph.clone(), edges: vec![onward] });
             self.push(Action::RemoveNode { graph: graph.clone(), node: spare });

@@ -254,7 +254,9 @@ impl Builder {
                 [1024, 1, 1],
             ]));
             kernel.shared = self.dice.one_of([0, 0, 4, 1000, 32 << 10]);
-            kernel.arguments = self.dice.one_of([Arguments::Pointers, Arguments::Packed]);
+            if !attributes.cooperative {
+                kernel.arguments = self.dice.one_of([Arguments::Pointers, Arguments::Packed]);
+            }
         }
         self.fit_clusters(kernel)
     }

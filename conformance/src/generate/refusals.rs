@@ -4,8 +4,8 @@ use graphcts_interp::case::{
     Action, Call, Dependency, Edge, EdgeData, InstantiateFlags, MAIN_STREAM, Query, Space,
 };
 use graphcts_interp::op::{
-    Attributes, Conditional, ConditionalKind, Dim3, Flaw, Host, Memcpy, MemoryOp, MemoryType,
-    Memset, Op, Operand, Region,
+    Arguments, Attributes, Conditional, ConditionalKind, Dim3, Flaw, Host, Memcpy, MemoryOp,
+    MemoryType, Memset, Op, Operand, Region,
 };
 use graphcts_interp::{Keyword, Name, Path};
 
@@ -100,6 +100,9 @@ impl Builder {
         let dst = self.buffer(16, Space::Device);
         let mut kernel = self.mix(None, &dst);
         kernel.grid = Dim3::line(if cooperative { 70_000 } else { 16 });
+        if cooperative && self.dice.percent(50) {
+            (kernel.grid, kernel.arguments) = (Dim3::ONE, Arguments::Packed);
+        }
         let node = victim.graph.join(self.add(&victim.graph, Op::Kernel(kernel), &[]));
         let cluster = (!cooperative).then(|| Dim3::line(self.dice.one_of([3, 16])));
         self.push(Action::SetAttributes {

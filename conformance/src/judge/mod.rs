@@ -143,7 +143,10 @@ pub fn judge(
         Ending::DeviceFault(_) | Ending::Crash(_) | Ending::Hang => Verdict::Fail,
     };
     let symptom = Symptom::Ended(trace.ending.clone());
-    Some(Divergence { verdict, step: trace.answers.len(), symptom, after, excuse: None })
+    // Once the player has stopped, whatever else happens does so in cleaning up.
+    let has_stopped = trace.answers.len() >= prediction.outcomes.len();
+    let step = if has_stopped { case.steps.len() } else { trace.answers.len() };
+    Some(Divergence { verdict, step, symptom, after, excuse: None })
 }
 
 /// The prediction that follows `trace`, which is the one made `alone` unless a call surprised it.

@@ -127,7 +127,13 @@ impl Machine {
             self.objects.graphs.remove(&capture.graph[0]);
             self.objects.never_made.insert(capture.graph[0].clone());
         }
-        result
+        result?;
+        self.checks.reach(Rule::CaptureSinkOrder);
+        let graph = self.objects.graph_mut(&self.captures[index].graph)?;
+        for name in &awaited {
+            graph.find(name).into_iter().for_each(|node| graph.renew_sink(node));
+        }
+        Ok(())
     }
 
     fn check_joined(&mut self, capture: usize, awaited: &[Name]) -> Result<(), Stop> {

@@ -6,7 +6,7 @@ use super::Machine;
 use crate::Path;
 use crate::case::{Dependency, Edge, EdgeData};
 use crate::op::Op;
-use crate::rules::{Checks, Rule, Stop};
+use crate::rules::{Checks, Hazard, Rule, Stop};
 
 const TRIGGER_PORT: u8 = 1;
 const LAUNCH_PORT: u8 = 2;
@@ -91,6 +91,12 @@ impl Machine {
                 graph.node(to).op(),
                 &mut self.checks,
             )?;
+        }
+        if let [first, others @ ..] = edges
+            && !first.from.data.is_plain()
+            && others.iter().any(|edge| edge.from.data != first.from.data)
+        {
+            self.checks.hazard(Hazard::MixedEdgeData);
         }
         for (position, (&(from, to), edge)) in ends.iter().zip(edges).enumerate() {
             let is_new = graph.edge(from, to).is_none();

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod capture;
+mod creation_order;
 mod edges;
 mod host;
 mod inspector;
@@ -181,8 +182,8 @@ impl Machine {
                 self.instantiate(exec, graph, *flags)?;
                 return Ok(Some(info(action, Reason::Success, Blame::Null, Blame::Null)));
             }
-            Action::Update { exec, graph, .. } => {
-                self.update(exec, graph.as_ref())?;
+            Action::Update { exec, graph, legacy } => {
+                self.update(exec, graph.as_ref(), *legacy)?;
                 return Ok(Some(info(action, Reason::Success, Blame::Null, Blame::Null)));
             }
             Action::SetExecNode { exec, node, op, flaw, .. } => {

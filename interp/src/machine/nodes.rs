@@ -109,7 +109,12 @@ impl Machine {
         }
         Flaw::check(flaw, op, &mut self.checks)?;
         if let Err(Stop::Refused(refusal)) = &checked
-            && matches!(refusal.rule, Rule::KernelCooperativeSize | Rule::KernelClusterShape)
+            && matches!(
+                refusal.rule,
+                Rule::KernelCooperativeSize
+                    | Rule::KernelCooperativeArguments
+                    | Rule::KernelClusterShape
+            )
             && !self.captures.iter().any(super::Capture::is_running)
         {
             // The node would exist, since its attributes are set by calls of their own.

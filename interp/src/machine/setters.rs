@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::allocation::looked_up;
+use super::creation_order::Caller;
 use super::nodes::{is_conditional, is_memory_node};
 use super::update::{Updater, is_waivable};
 use super::{Machine, Pairing, outside_model};
-use crate::graph::{Given, Graph, Node};
+use crate::graph::{Given, Node};
 use crate::op::{Flaw, Kernel, NodeType, Op, Placement};
 use crate::rules::{Rule, Stop};
 use crate::{Name, Path};
@@ -18,35 +19,6 @@ fn with_kept_attributes(node: &Node, op: &Arc<Op>) -> Arc<Op> {
             Arc::new(Op::Kernel(Kernel { attributes: old.attributes, ..new.clone() }))
         }
         _ => op.clone(),
-    }
-}
-
-impl Updater<'_> {
-    /// Pairs the nodes of a child with those of `new` by creation order, and gives them its parameters.
-    fn child(&mut self, old: &Graph, new: &Graph, place: Placement) -> Result<Graph, Stop> {
-        self.checks.require(Rule::SetChildTopology, old.len() == new.len())?;
-        let mut partner = vec![0; new.index_bound()];
-        new.nodes().zip(old.nodes()).for_each(|((y, _), (x, _))| partner[y] = x);
-
-        let mut updated = old.clone();
-        for ((index, was), (_, now)) in old.nodes().zip(new.nodes()) {
-            let mut old_edges = was.dependencies.to_vec();
-            let mut new_edges: Vec<_> =
-                now.dependencies.iter().map(|&(from, data)| (partner[from], data)).collect();
-            old_edges.sort_unstable_by_key(|&(from, _)| from);
-            new_edges.sort_unstable_by_key(|&(from, _)| from);
-            let same_type = was.op().node_type() == now.op().node_type();
-            self.checks.require(Rule::SetChildTopology, same_type && old_edges == new_edges)?;
-            self.check_parameters(was, now.op(), place)?;
-            let node = updated.node_mut(index);
-            node.adopt(&now.parameters);
-            for (inner, source) in node.inner.iter_mut().zip(&now.inner) {
-                inner.graph = Arc::new(self.child(&inner.graph, &source.graph, place)?);
-            }
-        }
-        self.loose |= !old.was_built_like(new);
-        updated.user_objects.clone_from(&new.user_objects);
-        Ok(updated)
     }
 }
 
@@ -189,7 +161,13 @@ impl Machine {
         if let (Some(new), Some(inner)) = (child, changed.inner.first_mut()) {
             let is_plain = !is_conditional(&new) && !new.any(is_memory_node);
             updater.checks.require(Rule::SetChildTopology, is_plain)?;
-            inner.graph = Arc::new(updater.child(&inner.graph, &new, place)?);
+            inner.graph = Arc::new(updater.by_creation_order(
+                Caller::ChildSetter,
+                &inner.graph,
+                &new,
+                path,
+                place,
+            )?);
             updater.checks.allow(Rule::SetChild)?;
             if updater.loose {
                 updater.checks.allow(Rule::UpdatePairing)?;

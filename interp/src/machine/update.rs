@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::creation_order::Caller;
 use super::lookup::Owner;
 use super::nodes::is_memory_node;
 use super::{Machine, Objects, Pairing, outside_model};
@@ -49,7 +50,7 @@ impl Updater<'_> {
             let node = updated.node_mut(x);
             node.adopt(&now.parameters);
             for (inner, source) in node.inner.iter_mut().zip(&now.inner) {
-                let place = Placement { in_body: place.in_body || inner.body.is_some(), ..place };
+                let place = place.inside(inner.body.is_some());
                 let path = now.inner_path(path, source);
                 inner.graph = Arc::new(self.graph(&inner.graph, &source.graph, &path, place)?);
             }
@@ -60,10 +61,15 @@ impl Updater<'_> {
                 self.checks.require(Rule::UpdateEdgeData, old_data == new_data).map_err(at_edge)?;
             }
         }
-        self.loose |= !old.was_built_like(new);
+        Ok(self.finish(updated, new))
+    }
+
+    /// Gives a graph whose nodes are `updated` what else it takes from `new`.
+    pub fn finish(&mut self, mut updated: Graph, new: &Graph) -> Graph {
+        self.loose |= !updated.was_built_like(new);
         updated.handles.clone_from(&new.handles);
         updated.user_objects.clone_from(&new.user_objects);
-        Ok(updated)
+        updated
     }
 
     fn check_pair(&mut self, old: &Node, new: &Node, place: Placement) -> Result<(), Stop> {
@@ -125,13 +131,28 @@ impl Pairs {
     }
 }
 
+/// How an update pairs nodes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Current,
+    /// As the four-argument call does.
+    Legacy,
+    /// As the current call would without the rules on parameters.
+    Lenient,
+}
+
 /// Whether `stop` is a refusal that a runtime may waive, if it then runs the new graph.
 pub(super) fn is_waivable(stop: &Stop) -> bool {
     matches!(stop, Stop::Refused(refusal) if refusal.rule.may_be_waived())
 }
 
 impl Machine {
-    pub(super) fn update(&mut self, name: &Name, path: Option<&Path>) -> Result<(), Stop> {
+    pub(super) fn update(
+        &mut self,
+        name: &Name,
+        path: Option<&Path>,
+        legacy: bool,
+    ) -> Result<(), Stop> {
         self.note_change_in_flight(name)?;
         let owner = path.map(|path| self.objects.owner(path)).transpose()?;
         self.checks.require(Rule::UpdateSource, owner == Some(Owner::Case))?;
@@ -142,7 +163,8 @@ impl Machine {
             self.checks.require(Rule::UpdateAllocationOnce, !self.is_claimed(&path[0], name))?;
         }
 
-        match self.paired(name, &new, path, false) {
+        let way = if legacy { Way::Legacy } else { Way::Current };
+        match self.paired(name, &new, path, way) {
             Ok((updated, pairing)) => {
                 self.can_follow = true;
                 self.name_ground(name, &new, pairing)?;
@@ -165,14 +187,20 @@ impl Machine {
         name: &Name,
         new: &Graph,
         path: &Path,
-        lenient: bool,
+        way: Way,
     ) -> Result<(Graph, Pairing), Stop> {
         let exec = self.objects.exec(name)?;
         let uses_node_priority = exec.flags.has(InstantiateFlags::NODE_PRIORITY);
         let place = Placement { in_body: false, uses_node_priority };
+        let lenient = way == Way::Lenient;
         let mut updater =
             Updater { objects: &self.objects, checks: &mut self.checks, lenient, loose: false };
-        let updated = updater.graph(&exec.graph, new, path, place)?;
+        let updated = if way == Way::Legacy {
+            updater.checks.reach(Rule::UpdateLegacyPairing);
+            updater.by_creation_order(Caller::LegacyUpdate, &exec.graph, new, path, place)?
+        } else {
+            updater.graph(&exec.graph, new, path, place)?
+        };
         Ok((updated, if updater.loose { Pairing::Loose } else { Pairing::Exact }))
     }
 
@@ -202,7 +230,7 @@ impl Machine {
         let exec = self.objects.exec(name)?;
         let (flags, has_disabled) = (exec.flags, exec.graph.any(|node| !node.enabled));
         self.check_launchable(new, path, flags)?;
-        match self.paired(name, new, path, true) {
+        match self.paired(name, new, path, Way::Lenient) {
             Ok((updated, pairing)) => self.install(name, updated, pairing, path),
             Err(_) if has_disabled => {
                 Err(outside_model("which nodes stay disabled is unspecified"))

@@ -192,6 +192,8 @@ impl Kernel {
             checks.allow(Rule::KernelAttributes)?;
         }
         if self.attributes.cooperative {
+            let is_packed = self.arguments == Arguments::Packed && self.function != Function::Nop;
+            checks.require(Rule::KernelCooperativeArguments, !is_packed)?;
             let resident = self.grid.volume() <= MAX_COOPERATIVE_BLOCKS;
             checks.require(Rule::KernelCooperativeSize, resident)?;
         }

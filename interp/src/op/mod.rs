@@ -238,6 +238,13 @@ pub(crate) struct Placement {
     pub uses_node_priority: bool,
 }
 
+impl Placement {
+    /// The place of the nodes in a child or, with `is_body`, in a body.
+    pub fn inside(self, is_body: bool) -> Self {
+        Self { in_body: self.in_body || is_body, ..self }
+    }
+}
+
 /// What the rules need to know of a buffer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BufferFacts {

@@ -69,6 +69,8 @@ catalogue! {
     KernelCooperativeSize "kernel.cooperative-size", Observed,
         Refuses(Status::COOPERATIVE_LAUNCH_TOO_LARGE),
         "All blocks of a cooperative kernel must fit on the device at once.";
+    KernelCooperativeArguments "kernel.cooperative-arguments", Observed, INVALID,
+        "A cooperative kernel takes its arguments as a pointer array, not as a packed buffer.";
     KernelClusterShape "kernel.cluster-shape", Observed, Refuses(Status::INVALID_CLUSTER_SIZE),
         "A cluster has at most 8 blocks, and its sides divide those of the grid.";
 
@@ -246,6 +248,12 @@ catalogue! {
         "The dependencies of paired nodes pair by position, in agreement with the pairs so far. The node and the dependency are blamed.";
     UpdateEdgeData "update.topology.edge-data", Observed, TOPOLOGY,
         "Paired edges have the same data. The node and the dependency are blamed.";
+    UpdateLegacyPairing "update.legacy.pairing", Observed, Allows,
+        "The four-argument update call pairs nodes by creation order instead, checks them oldest first, and ignores the order of dependencies.";
+    UpdateLegacyRemovedNode "update.legacy.removed-node", Observed, RefusesUpdate(Reason::NotSupported),
+        "For the four-argument call, no node has ever been removed from either graph. No node is blamed.";
+    UpdateLegacySuccessors "update.legacy.successors", Observed, TOPOLOGY,
+        "For the four-argument call, paired nodes have edges to paired nodes, with the same data.";
     UpdateNodeType "update.node-type", Cuda, RefusesUpdate(Reason::NodeTypeChanged),
         "Paired nodes have the same type.";
     UpdateKernelParameters "update.kernel.parameters", Cuda, Allows,
@@ -312,10 +320,12 @@ catalogue! {
     SetChild "set.child", Cuda, Allows,
         "The setter of a child node gives each node inside it the parameters of the node created at the same position in another graph.";
     SetChildTopology "set.child-topology", Cuda, Refuses(Status::UPDATE_FAILURE),
-        "That graph has the same node types in the same creation order, and the same edges in any order, as the child had at instantiation. It has no alloc, free or conditional nodes.";
+        "That graph has the same node types in the same creation order, and the same edges in any order, as the child had at instantiation. It has no alloc, free or conditional nodes, and neither graph has had a node removed.";
 
     CaptureDefers "capture.defers", Both, Allows,
         "Work on a capturing stream does not run. It becomes a node after the stream's last one and after those that the stream waited for.";
+    CaptureSinkOrder "capture.sink-order", Observed, Allows,
+        "When a capture ends, each sink becomes the newest in turn, in the order in which the stream waited for them.";
     CaptureEmptyWork "capture.empty-work", Observed, Allows,
         "A copy or memset of no bytes on a stream succeeds, and under capture makes no node.";
     CaptureBeginIdle "capture.begin-idle", Cuda, Refuses(Status::ILLEGAL_STATE),

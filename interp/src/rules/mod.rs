@@ -30,6 +30,8 @@ keywords! {
         CopyToPageable = "copy-to-pageable",
         /// A new grid that an earlier cluster size, which may stay in force, does not divide.
         StaleCluster = "stale-cluster",
+        /// One call that adds an edge with data and then edges with other data.
+        MixedEdgeData = "mixed-edge-data",
     }
 }
 
