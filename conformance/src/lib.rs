@@ -7,6 +7,7 @@
 
 pub mod baseline;
 pub mod campaign;
+pub mod compare;
 pub mod corpus;
 pub mod diagnostic;
 pub mod files;
@@ -14,6 +15,7 @@ pub mod generate;
 pub mod judge;
 pub mod output;
 pub mod picture;
+pub mod report;
 pub mod results;
 pub mod traces;
 

@@ -12,6 +12,12 @@ pub struct WriteError {
     source: io::Error,
 }
 
+impl WriteError {
+    pub(crate) fn new(path: &Path, source: io::Error) -> Self {
+        Self { path: path.to_owned(), source }
+    }
+}
+
 /// Writes `contents` to `path` through a temporary file beside it, and makes its folder if needed.
 pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), WriteError> {
     let temporary = path.with_added_extension(format!("{}.tmp", std::process::id()));
@@ -21,7 +27,7 @@ pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), WriteE
     written.map_err(|source| {
         // There may be none to remove.
         let _ = fs::remove_file(&temporary);
-        WriteError { path: path.to_owned(), source }
+        WriteError::new(path, source)
     })
 }
 

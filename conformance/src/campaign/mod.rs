@@ -313,7 +313,7 @@ impl Campaign<'_> {
         self.results.summary.seconds = self.start.elapsed().as_secs_f64();
         self.results.findings = self.findings.list();
         self.results.coverage.set(&self.coverage);
-        let json = serde_json::to_string_pretty(&self.results)? + "\n";
+        let json = self.results.to_json()?;
         Ok(write_whole(&self.options.out.join("results.json"), json)?)
     }
 }

@@ -2,9 +2,11 @@
 
 mod backend;
 mod check;
+mod compare;
 mod doctor;
 mod generate;
 mod judge;
+mod merge;
 mod progress;
 mod rules;
 mod run;
@@ -38,6 +40,8 @@ enum Command {
     Rules(rules::Args),
     Doctor(doctor::Args),
     Judge(judge::Args),
+    Merge(merge::Args),
+    Compare(compare::Args),
     /// Plays cases for another graphcts process
     #[command(hide = true)]
     Worker,
@@ -99,6 +103,8 @@ pub fn main() -> ExitCode {
         Command::Rules(args) => rules::run(&args, out),
         Command::Doctor(args) => doctor::run(&args, out),
         Command::Judge(args) => judge::run(&args, out),
+        Command::Merge(args) => merge::run(&args, out),
+        Command::Compare(args) => compare::run(&args, out),
         Command::Worker => {
             let Err(error) = graphcts::backends::worker::serve(graphcts::backends::open);
             Err(Failure::not_done(format!("`worker` is only for graphcts to start: {error}")))

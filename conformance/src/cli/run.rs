@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use graphcts::campaign::{self, CampaignError, Generated, Options, Trial};
-use graphcts::diagnostic::Diagnostic;
+use graphcts::generate::Features;
 use graphcts::interp::Keyword;
 use graphcts::interp::rules::Hazard;
+use graphcts::output::shell_word;
+use graphcts::results::{Plan, Results, Shard};
 use graphcts::{corpus, files};
 use rayon::prelude::*;
 
 use super::progress::Progress;
-use super::{Exit, Failure, Outcome, backend, check, generate, keyword, summary, tell};
+use super::{Failure, Outcome, backend, check, generate, keyword, summary, tell};
 
 const DEFAULT_CASES: u64 = 10_000;
 
@@ -44,6 +46,9 @@ pub struct Args {
     /// Lets generated cases do this on CUDA, although it is known to fault the device
     #[arg(long, value_name = "HAZARD", value_delimiter = ',', value_parser = keyword::<Hazard>())]
     allow: Vec<Hazard>,
+    /// Runs one of N equal shares of the cases, counted from 1. `graphcts merge` joins them
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// Makes `differs` fail the run too
     #[arg(long)]
     strict: bool,
@@ -59,8 +64,8 @@ pub struct Args {
 }
 
 impl Args {
-    /// The cases from files or the corpus, and whether all their `expect` lines hold.
-    fn given(&self) -> Result<(Vec<Trial>, bool), Failure> {
+    /// The cases from files or the corpus, and how many of their `expect` lines do not hold.
+    fn given(&self) -> Result<(Vec<Trial>, u64), Failure> {
         let mut cases = match &self.paths[..] {
             [] if self.no_corpus => Vec::new(),
             [] => [corpus::probes()?, corpus::load()?].concat(),
@@ -72,7 +77,7 @@ impl Args {
         let checked: Vec<_> = cases.par_iter().map(check::check).collect();
         let (trials, unmet): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_, _>>()?;
         unmet.iter().flatten().for_each(tell);
-        Ok((trials, unmet.iter().all(Vec::is_empty)))
+        Ok((trials, unmet.iter().flatten().count() as u64))
     }
 
     fn generated(&self) -> Option<Generated> {
@@ -82,18 +87,38 @@ impl Args {
             self.paths.is_empty() && (is_asked_for || self.filter.is_none()) && count != Some(0);
         is_wanted.then(|| Generated::new(self.generator.seed, count, self.generator.features()))
     }
+
+    /// What is asked for, before it is cut into shards.
+    fn plan(&self, given: &[Trial], generated: Option<&Generated>) -> Plan {
+        let mut plan = Plan::default();
+        (plan.shard, plan.strict) = (self.shard, self.strict);
+        plan.folder = self.out.display().to_string();
+        plan.set_named_cases(given.iter().map(|trial| &trial.case));
+        if let Some(Generated { count, features, .. }) = generated {
+            let left_out = Features::all().without(*features);
+            plan.set("--cases", *count);
+            plan.set("--time", self.time.map(humantime::format_duration));
+            plan.set_words("--without", left_out.iter());
+            plan.set_words("--allow", self.allow.iter().copied());
+        }
+        plan
+    }
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Outcome {
-    let (given, expectations_hold) = args.given()?;
-    let generated = args.generated();
+    let (mut given, unmet_expectations) = args.given()?;
+    let mut generated = args.generated();
     if given.is_empty() && generated.is_none() {
         return Err(Failure::not_done("no case is selected, so nothing would be tested"));
     }
+    let mut plan = args.plan(&given, generated.as_ref());
+    let shard = args.shard.unwrap_or(Shard::WHOLE);
+    given.retain(|trial| shard.holds(&trial.case.name));
+    generated.iter_mut().for_each(|generated| generated.shard = shard);
     let total = generated
         .as_ref()
         .map_or(Some(0), |generated| generated.count)
-        .map(|n| n.saturating_add(given.len() as u64));
+        .map(|n| shard.share_of(n).saturating_add(given.len() as u64));
 
     let pipeline = args.backend.start(args.generator.seed, &backend::stop_flag()?)?;
     let kind = pipeline.launcher().config.backend;
@@ -106,27 +131,21 @@ pub fn run(args: Args, out: &mut impl Write) -> Outcome {
     let avoided = options.avoid.clone();
     (options.given, options.generated, options.time, options.deadline) =
         (given, generated, args.time, args.deadline);
-    (options.out, options.record, options.replay) =
-        (args.out.clone(), args.record, args.backend.replay(kind));
-    (options.plan.strict, options.plan.replay) = (args.strict, options.replay.clone());
+    // A replay gets a folder of its own, so that the report that asks for it stays in place.
+    let replay_folder = shell_word(&args.out.join("replay").to_string_lossy());
+    options.replay = format!("{} --out {replay_folder}", args.backend.replay(kind));
+    plan.replay = args.backend.replay(kind);
+    summary::begin(&args.out, &args.paths, &Results::new(pipeline.info().clone(), plan.clone()))?;
+    (options.out, options.record, options.plan) = (args.out.clone(), args.record, plan);
 
     let mut progress = Progress::new(total);
     let results = campaign::run(pipeline, options, &mut |summary| progress.show(summary));
     drop(progress);
-    let results = results.map_err(|error| match error {
+    let mut results = results.map_err(|error| match error {
         CampaignError::Worker(error) => backend::explain(kind, error),
         other => Failure::not_done(other),
     })?;
 
-    let exit = match results.shortfall() {
-        _ if results.has_failed(args.strict) || !expectations_hold => Exit::Findings,
-        Some(_) => Exit::NotDone,
-        None => Exit::Conforms,
-    };
-    // The verdict stands even if nobody reads the summary to its end.
-    match summary::print(&results, &avoided, &args.out, out) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => return Err(error.into()),
-        _ => results.shortfall().into_iter().for_each(|reason| tell(Diagnostic::error(reason))),
-    }
-    Ok(exit)
+    results.unmet_expectations = unmet_expectations;
+    summary::conclude(&results, &avoided, &args.out, out)
 }

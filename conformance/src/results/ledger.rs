@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use graphcts_interp::rules::{Effect, Rule};
-use graphcts_interp::text;
+use graphcts_interp::{Keyword, text};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::{Finding, Results};
 use crate::campaign::Trial;
 use crate::judge::{Divergence, Symptom, Verdict, verdict_of};
 
@@ -104,7 +105,7 @@ impl Ledger {
     }
 
     /// Adds the entries of another shard.
-    pub fn absorb(&mut self, other: Self) {
+    pub(super) fn absorb(&mut self, other: Self) {
         self.digest = self.digest.wrapping_add(other.digest);
         self.cases.extend(other.cases);
         self.cases.sort();
@@ -124,5 +125,34 @@ impl Ledger {
     pub fn features(&self) -> impl Iterator<Item = (&str, &Named)> {
         let prefix = crate::corpus::PROBE_PREFIX;
         self.cases.iter().filter_map(move |case| Some((case.name.strip_prefix(prefix)?, case)))
+    }
+}
+
+impl Finding {
+    /// Whether its signature names `rule`.
+    pub(crate) fn names(&self, rule: Rule) -> bool {
+        self.signature.split([' ', ',', ';', ':', '=']).any(|word| word == rule.as_str())
+    }
+}
+
+impl Results {
+    /// The worst verdict under `rule`, with its symptom or signature. It is `unsupported` only if
+    /// every case of the rule was, and none if no case got as far as the rule.
+    pub fn rule_verdict(&self, rule: Rule) -> Option<(Verdict, Option<&str>)> {
+        let tally = self.ledger.rules.get(rule.as_str());
+        let symptoms =
+            tally.iter().flat_map(|tally| &tally.symptoms).filter_map(|(symptom, count)| {
+                Some((self.ledger.examples.get(symptom)?.verdict, symptom.as_str(), *count))
+            });
+        let findings = self.findings.iter().filter(|finding| finding.names(rule));
+        // A finding's case is reduced, so it goes before any other.
+        let findings = findings.map(|it| (it.verdict, it.signature.as_str(), u64::MAX));
+        let worst = symptoms.chain(findings).max_by_key(|&(verdict, _, count)| {
+            (verdict == Verdict::Fail, verdict == Verdict::Differs, count)
+        });
+        match (worst, tally.is_some_and(|tally| tally.pass > 0)) {
+            (None | Some((Verdict::Unsupported, ..)), true) => Some((Verdict::Pass, None)),
+            (worst, _) => worst.map(|(verdict, symptom, _)| (verdict, Some(symptom))),
+        }
     }
 }

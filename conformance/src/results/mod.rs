@@ -1,7 +1,10 @@
 //! What a run found, as `results.json` holds it.
 
+mod gate;
 mod ledger;
+mod merge;
 mod plan;
+mod stored;
 
 use std::collections::BTreeMap;
 
@@ -11,8 +14,11 @@ use graphcts_interp::op::NodeType;
 use graphcts_interp::rules::Coverage;
 use serde::{Deserialize, Serialize};
 
+pub use gate::{Change, ChangeKind, Checked, Conclusion, Gate, Seen, State, Status, counted};
 pub use ledger::{Example, Ledger, Named, RuleTally};
+pub use merge::{MergeError, Merged, Source, merge};
 pub use plan::{Plan, Shard, ShardError};
+pub use stored::{RESULTS_FILE, Stored};
 
 use crate::judge::Verdict;
 
@@ -35,6 +41,10 @@ pub struct Results {
     /// False if the run was interrupted or is still going.
     pub complete: bool,
     pub summary: Summary,
+    /// The `expect` lines of the named cases that the interpreter does not bear out.
+    pub unmet_expectations: u64,
+    /// The baseline, if the run had one.
+    pub gate: Option<Gate>,
     pub findings: Vec<Finding>,
     /// The number of cases for each missing feature.
     pub unsupported: BTreeMap<String, u64>,
@@ -117,6 +127,12 @@ impl Summary {
 }
 
 impl Results {
+    /// The results of a run that has not begun.
+    pub fn new(runtime: RuntimeInfo, plan: Plan) -> Self {
+        let graphcts = env!("CARGO_PKG_VERSION").into();
+        Self { schema: SCHEMA, graphcts, runtime, plan, ..Self::default() }
+    }
+
     /// Whether any finding fails the run. With `strict`, differences do too.
     pub fn has_failed(&self, strict: bool) -> bool {
         self.summary.fail > 0 || (strict && self.summary.differs > 0)
@@ -127,9 +143,10 @@ impl Results {
         let Summary { cases, pass, differs, fail, inconclusive, .. } = self.summary;
         if !self.complete {
             Some("the run was cut short".to_owned())
-        } else if pass + differs + fail == 0 {
+        } else if [pass, differs, fail] == [0; 3] {
             Some("no case was tested".to_owned())
-        } else if inconclusive * 100 > cases * MOST_INCONCLUSIVE_PERCENT {
+        } else if inconclusive.saturating_mul(100) > cases.saturating_mul(MOST_INCONCLUSIVE_PERCENT)
+        {
             Some(format!("more than {MOST_INCONCLUSIVE_PERCENT}% of the cases are inconclusive"))
         } else {
             None

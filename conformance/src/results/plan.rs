@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use graphcts_interp::case::Case;
+use graphcts_interp::{Keyword, text};
 use serde::{Deserialize, Serialize};
 
 /// What a run was asked to do.
@@ -17,6 +19,35 @@ pub struct Plan {
     pub options: BTreeMap<String, String>,
     /// The command that runs a case file on the same runtime.
     pub replay: String,
+    /// The output folder, as messages name it.
+    pub folder: String,
+}
+
+impl Plan {
+    /// Records an option, if it has a value.
+    pub fn set(&mut self, option: &str, value: Option<impl fmt::Display>) {
+        self.options.extend(value.map(|value| (option.to_owned(), value.to_string())));
+    }
+
+    /// Records an option that takes a list, unless that is empty.
+    pub fn set_words<K: Keyword>(&mut self, option: &str, words: impl Iterator<Item = K>) {
+        let mut words: Vec<&str> = words.map(Keyword::as_str).collect();
+        words.sort_unstable();
+        self.set(option, (!words.is_empty()).then(|| words.join(",")));
+    }
+
+    /// Records a text by its hash.
+    pub fn set_hash(&mut self, option: &str, text: &str) {
+        self.set(option, Some(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))));
+    }
+
+    /// Records the cases from files or the corpus.
+    pub fn set_named_cases<'a>(&mut self, cases: impl Iterator<Item = &'a Case>) {
+        // Printing takes time, and only shards are held against each other.
+        if self.shard.is_some() {
+            self.set_hash("hash of the named cases", &text::print(cases));
+        }
+    }
 }
 
 /// One of several equal shares of a campaign, written `I/N` and counted from 1.

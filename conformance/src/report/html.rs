@@ -1,0 +1,135 @@
+//! `report.html`: one page that needs no network and runs no script.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use askama::Template;
+use graphcts_interp::Keyword;
+use graphcts_interp::op::NodeType;
+use graphcts_interp::rules::Rule;
+
+use super::coverage::{is_reached, testable_rules};
+use super::{NO_VENDOR, reach, untested};
+use crate::diagnostic::printable;
+use crate::files::Source;
+use crate::judge::Verdict;
+use crate::results::{Conclusion, Finding, Results, counted};
+
+/// The most lines of a case that the page shows.
+const MOST_LINES: usize = 400;
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    results: &'a Results,
+    conclusion: Conclusion,
+    warning: Option<&'static str>,
+    cards: Vec<Card<'a>>,
+    untested: Vec<(&'static str, &'a str, u64)>,
+    reach: String,
+    node_types: Vec<(NodeType, bool)>,
+    rule_groups: Vec<RuleGroup>,
+}
+
+/// A finding as the page shows it.
+struct Card<'a> {
+    finding: &'a Finding,
+    cases: String,
+    /// Why the baseline lists it, if it does.
+    reason: Option<&'a str>,
+    fails_run: bool,
+    /// Its message in three parts.
+    headline: &'a str,
+    details: String,
+    replay: Option<&'a str>,
+    svg: Option<String>,
+    case: String,
+}
+
+/// The rules whose ids begin with the same word.
+struct RuleGroup {
+    name: &'static str,
+    reached: usize,
+    rows: Vec<RuleRow>,
+}
+
+struct RuleRow {
+    rule: Rule,
+    /// A verdict, or how far the rule was reached.
+    state: &'static str,
+    passes: u64,
+}
+
+impl<'a> Card<'a> {
+    fn new(folder: &Path, results: &'a Results, finding: &'a Finding) -> Self {
+        let mut lines = finding.message.lines().map(str::trim_start);
+        let first = lines.next().unwrap_or_default();
+        let (replay, details): (Vec<_>, Vec<_>) = lines.partition(|it| it.starts_with("replay: "));
+        let reason = results.known(finding).map(|entry| entry.reason.as_str());
+        let case = Source::read(&folder.join(&finding.case_file)).map(|source| source.text);
+        let case = case.unwrap_or_else(|error| error.to_string());
+        let cut = case.lines().nth(MOST_LINES).map(|_| "...");
+        let drawing = Source::read(&folder.join(finding.folder()).join("graph.svg"));
+        Self {
+            finding,
+            cases: counted(finding.count, "case"),
+            reason,
+            fails_run: reason.is_none() && results.is_failing(finding.verdict),
+            headline: first.split_once(": ").map_or(first, |(_, headline)| headline),
+            details: details.join("\n"),
+            replay: replay.first().map(|line| line.trim_start_matches("replay: ")),
+            svg: drawing.ok().map(|source| source.text),
+            case: case.lines().take(MOST_LINES).chain(cut).collect::<Vec<_>>().join("\n"),
+        }
+    }
+}
+
+fn rule_groups(results: &Results) -> Vec<RuleGroup> {
+    let mut groups = BTreeMap::new();
+    for rule in testable_rules() {
+        let name = rule.as_str().split('.').next().unwrap_or_default();
+        let group = groups.entry(name).or_insert(RuleGroup { name, reached: 0, rows: Vec::new() });
+        let is_reached = is_reached(&results.coverage, rule);
+        let state = match results.rule_verdict(rule) {
+            Some((verdict, _)) => verdict.as_str(),
+            None if is_reached => "kept",
+            None => "unreached",
+        };
+        let passes = results.ledger.rules.get(rule.as_str()).map_or(0, |tally| tally.pass);
+        group.reached += usize::from(is_reached);
+        group.rows.push(RuleRow { rule, state, passes });
+    }
+    groups.into_values().collect()
+}
+
+pub(super) fn render(folder: &Path, results: &Results) -> askama::Result<String> {
+    let mut cards: Vec<_> =
+        results.findings.iter().map(|it| Card::new(folder, results, it)).collect();
+    cards.sort_by_key(|card| {
+        (!card.fails_run, card.reason.is_some(), card.finding.verdict != Verdict::Fail)
+    });
+    let was_made =
+        |it: NodeType| results.coverage.node_types.iter().any(|name| name == it.as_str());
+    Page {
+        results,
+        conclusion: results.conclusion(),
+        warning: (results.runtime.backend == "cpu").then_some(NO_VENDOR),
+        cards,
+        untested: untested(results).collect(),
+        reach: reach(&results.coverage),
+        node_types: NodeType::ALL.iter().map(|&it| (it, was_made(it))).collect(),
+        rule_groups: rule_groups(results),
+    }
+    .render()
+}
+
+impl Page<'_> {
+    /// The anchor of the finding with this signature.
+    fn anchor(&self, signature: &str) -> Option<usize> {
+        self.cards.iter().position(|card| card.finding.signature == signature)
+    }
+
+    fn line(&self, text: &str) -> String {
+        printable(text)
+    }
+}

@@ -1,0 +1,96 @@
+//! The results of a run in its output folder.
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Conclusion, Finding, Results, SCHEMA};
+use crate::diagnostic::Diagnostic;
+use crate::files::{Loaded, Source};
+
+/// The name of the file in an output folder.
+pub const RESULTS_FILE: &str = "results.json";
+
+/// The most bytes that are read of that file.
+const MOST_BYTES: u64 = 256 << 20;
+
+/// The results of a run, and the folder that their files are in.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub folder: PathBuf,
+    pub results: Results,
+}
+
+impl Results {
+    /// The text of `results.json`.
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct Concluded<'a> {
+            #[serde(flatten)]
+            results: &'a Results,
+            conclusion: Conclusion,
+        }
+        let concluded = Concluded { results: self, conclusion: self.conclusion() };
+        Ok(serde_json::to_string_pretty(&concluded)? + "\n")
+    }
+}
+
+impl Stored {
+    /// Reads an output folder, given as itself or as its `results.json`.
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
+        #[derive(Deserialize)]
+        struct Version {
+            schema: u32,
+        }
+        let (folder, file) = match path.parent() {
+            Some(parent) if path.is_file() => (parent.to_owned(), path.to_owned()),
+            _ => (path.to_owned(), path.join(RESULTS_FILE)),
+        };
+        let refuse = |why: &dyn std::fmt::Display| {
+            Diagnostic::error(format!("cannot read {}: {why}", file.display()))
+                .note("help", "give a folder that `graphcts run --out` wrote".to_owned())
+        };
+        let mut text = String::new();
+        File::open(&file)
+            .and_then(|file| BufReader::new(file).take(MOST_BYTES).read_to_string(&mut text))
+            .map_err(|error| refuse(&error))?;
+        if text.len() as u64 == MOST_BYTES {
+            return Err(refuse(&format_args!("it is past the limit of {MOST_BYTES} bytes")));
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let Version { schema } = serde_json::from_str(text).map_err(|error| refuse(&error))?;
+        if schema != SCHEMA {
+            return Err(refuse(&format_args!(
+                "it has schema {schema}, and this graphcts reads {SCHEMA}"
+            )));
+        }
+        let results: Results = serde_json::from_str(text).map_err(|error| refuse(&error))?;
+        // These paths are joined to folders that are read and written.
+        if let Some(finding) = results.findings.iter().find(|it| !is_in_findings(&it.case_file)) {
+            return Err(refuse(&format_args!("`{}` is not under findings/", finding.case_file)));
+        }
+        Ok(Self { folder, results })
+    }
+
+    /// The cases in the case file of a finding. The last one shows it.
+    pub fn cases(&self, finding: &Finding) -> Result<Vec<Loaded>, Diagnostic> {
+        Source::read(&self.folder.join(&finding.case_file))?.cases()
+    }
+}
+
+impl Finding {
+    /// The folder with its files, relative to the output folder.
+    pub fn folder(&self) -> &Path {
+        Path::new(&self.case_file).parent().unwrap_or(Path::new(""))
+    }
+}
+
+/// Whether `file` is in a folder of its own under `findings/`.
+fn is_in_findings(file: &str) -> bool {
+    let path = Path::new(file);
+    path.starts_with("findings")
+        && path.components().count() > 2
+        && path.components().all(|part| matches!(part, Component::Normal(_)))
+}
