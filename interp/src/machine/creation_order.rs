@@ -46,9 +46,9 @@ impl Updater<'_> {
         path: &Path,
         place: Placement,
     ) -> Result<Graph, Stop> {
-        let is_whole = |graph: &Graph| graph.len() == graph.index_bound();
-        self.checks
-            .require(caller.rule(Rule::UpdateLegacyRemovedNode), is_whole(old) && is_whole(new))?;
+                let as_many_made = old.index_bound() == new.index_bound();
+        self.checks.require(caller.rule(Rule::UpdateLegacyNodesMade), as_many_made)?;
+
         self.checks.require(caller.rule(Rule::UpdateNodeCount), old.len() == new.len())?;
 
         let mut updated = old.clone();

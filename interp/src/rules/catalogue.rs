@@ -250,8 +250,8 @@ catalogue! {
         "Paired edges have the same data. The node and the dependency are blamed.";
     UpdateLegacyPairing "update.legacy.pairing", Observed, Allows,
         "The four-argument update call pairs nodes by creation order instead, checks them oldest first, and ignores the order of dependencies.";
-    UpdateLegacyRemovedNode "update.legacy.removed-node", Observed, RefusesUpdate(Reason::NotSupported),
-        "For the four-argument call, no node has ever been removed from either graph. No node is blamed.";
+    UpdateLegacyNodesMade "update.legacy.nodes-made", Observed, RefusesUpdate(Reason::NotSupported),
+        "For the four-argument call, as many nodes were made in both graphs, removed ones included. No node is blamed.";
     UpdateLegacySuccessors "update.legacy.successors", Observed, TOPOLOGY,
         "For the four-argument call, paired nodes have edges to paired nodes, with the same data.";
     UpdateNodeType "update.node-type", Cuda, RefusesUpdate(Reason::NodeTypeChanged),
@@ -320,7 +320,7 @@ catalogue! {
     SetChild "set.child", Cuda, Allows,
         "The setter of a child node gives each node inside it the parameters of the node created at the same position in another graph.";
     SetChildTopology "set.child-topology", Cuda, Refuses(Status::UPDATE_FAILURE),
-        "That graph has the same node types in the same creation order, and the same edges in any order, as the child had at instantiation. It has no alloc, free or conditional nodes, and neither graph has had a node removed.";
+        "That graph has the same node types in the same creation order, and the same edges in any order, as the child had at instantiation. It has no alloc, free or conditional nodes.";
 
     CaptureDefers "capture.defers", Both, Allows,
         "Work on a capturing stream does not run. It becomes a node after the stream's last one and after those that the stream waited for.";
