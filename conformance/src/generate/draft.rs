@@ -124,6 +124,8 @@ impl Builder {
             (3, Shape::Layers(width)),
             (8, Shape::Random(density)),
         ]);
+        let is_chain = context.in_body && !self.has(Feature::BranchingBodies);
+        let shape = if is_chain { Shape::Chain } else { shape };
         let mut draft = Draft { creation: (0..count).collect(), ..Draft::default() };
         for index in 0..count {
             let after = self

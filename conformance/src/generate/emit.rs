@@ -8,6 +8,7 @@ use graphcts_interp::{Name, Path};
 
 use super::builder::Builder;
 use super::draft::{Conditional, Draft, Kind};
+use super::features::Feature;
 use super::operations::Leaf;
 
 /// A node that steps can address.
@@ -65,6 +66,11 @@ impl Builder {
             bodies.extend(self.emit_nodes(draft, &path, children));
             found.iter_mut().for_each(|found| targets(draft, &path, true, found));
             if let Some((handle, rounds)) = looping {
+                let last = draft
+                    .nodes
+                    .len()
+                    .checked_sub(1)
+                    .filter(|_| !self.has(Feature::BranchingBodies));
                 let counter = Some(self.buffer(4, Space::Device));
                 let kernel = Kernel {
                     function: Function::Loop,
@@ -77,7 +83,7 @@ impl Builder {
                     &path,
                     "count".into(),
                     Op::Kernel(self.fit_clusters(kernel)).into(),
-                    Vec::new(),
+                    last.map(|last| Dependency::on(node_name(last))).into_iter().collect(),
                 );
             }
         }

@@ -23,6 +23,8 @@ graphcts_interp::keywords! {
         Event = "event",
         Alloc = "alloc",
         Conditional = "conditional",
+        /// Conditional bodies that are no chains.
+        BranchingBodies = "branching-bodies",
         Semaphore = "semaphore",
         Batch = "batch",
         Pinned = "pinned",

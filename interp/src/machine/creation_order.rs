@@ -46,7 +46,7 @@ impl Updater<'_> {
         path: &Path,
         place: Placement,
     ) -> Result<Graph, Stop> {
-                let as_many_made = old.index_bound() == new.index_bound();
+        let as_many_made = old.index_bound() == new.index_bound();
         self.checks.require(caller.rule(Rule::UpdateLegacyNodesMade), as_many_made)?;
 
         self.checks.require(caller.rule(Rule::UpdateNodeCount), old.len() == new.len())?;

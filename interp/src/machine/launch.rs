@@ -3,10 +3,20 @@
 use super::streams::Event;
 use super::{Machine, Pairing, outside_model};
 use crate::Name;
+use crate::case::EdgeData;
 use crate::device::EventNodes;
 use crate::graph::Graph;
 use crate::op::Op;
 use crate::rules::{Hazard, Rule, Stop};
+
+/// Whether `graph`, or a child in it, has nodes that may run side by side.
+fn branches(graph: &Graph) -> bool {
+    let order = graph.topological_order();
+    let follows = |pair: &[usize]| graph.edge(pair[0], pair[1]).is_some_and(EdgeData::is_plain);
+    let mut inner = graph.nodes().flat_map(|(_, node)| &node.inner);
+    !order.windows(2).all(follows)
+        || inner.any(|inner| inner.body.is_none() && branches(&inner.graph))
+}
 
 impl Machine {
     pub(super) fn launch(&mut self, name: &Name, stream: &Name) -> Result<(), Stop> {
@@ -51,8 +61,14 @@ impl Machine {
 
     fn note_contents(&mut self, graph: &Graph, pairing: Pairing) {
         graph.visit(&mut |node| {
+            if node.inner.iter().any(|inner| inner.body.is_some() && branches(&inner.graph)) {
+                self.checks.hazard(Hazard::BranchingBody);
+            }
             if node.enabled {
                 return;
+            }
+            if let Op::Memset(_) = node.op() {
+                self.checks.hazard(Hazard::DisabledMemset);
             }
             if pairing != Pairing::Exact {
                 self.checks.doubt(Rule::UpdatePairing);

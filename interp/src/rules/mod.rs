@@ -32,6 +32,10 @@ keywords! {
         StaleCluster = "stale-cluster",
         /// One call that adds an edge with data and then edges with other data.
         MixedEdgeData = "mixed-edge-data",
+        /// A launch with a disabled memset.
+        DisabledMemset = "disabled-memset",
+        /// A launch with a conditional body whose nodes, or those of a child in it, are no chain.
+        BranchingBody = "branching-body",
     }
 }
 
