@@ -15,9 +15,11 @@ pub mod generate;
 pub mod judge;
 pub mod output;
 pub mod picture;
+pub mod reduce;
 pub mod report;
 pub mod results;
 pub mod traces;
+pub mod trigger;
 
 pub use graphcts_backends as backends;
 pub use graphcts_interp as interp;

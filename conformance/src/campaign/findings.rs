@@ -1,75 +1,81 @@
-//! Grouping the cases that fail or differ, saving them, and steering around crashes.
+//! Findings: the cases that fail or differ, grouped by cause, and steering around those causes.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use graphcts_backends::worker::Launcher;
-use graphcts_interp::case::Action;
-use graphcts_interp::rules::Rule;
-use graphcts_interp::text;
-use graphcts_interp::trace::Ending;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::CampaignError;
-use super::rerun::{Reruns, Sighting, is_fatal, rerun};
+use super::dossier::{Archive, Dossier};
+use super::triage::{Triage, Triaged};
 use super::trial::Trial;
-use crate::diagnostic::Location;
-use crate::files::Source;
-use crate::judge::{self, Verdict};
-use crate::output::{file_name, shell_word, write_whole};
+use crate::judge::Verdict;
+use crate::reduce::{Exhibit, Sighting};
 use crate::results::Finding;
+use crate::trigger::{Facts, Trigger};
 
-struct Group {
-    finding: Finding,
-    size: (usize, usize),
+/// A failure that spares its worker steers once it has this many cases.
+const COUNT_THAT_STEERS: u64 = 25;
+/// One in this many of its cases is still run, since another cause may have the same trigger.
+const STILL_RUN: u64 = 4;
+
+/// A finding of an earlier run. It takes in failures, and steers, from the first case on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Known {
+    pub trigger: Trigger,
+    pub verdict: Verdict,
+    /// The last one shows it. Any others must run before that one, in the same worker.
+    pub cases: Vec<Trial>,
 }
 
-/// A call that crashes the runtime: its keyword, and the rule that should refuse it.
-type Trigger = (&'static str, Rule);
+impl Known {
+    pub fn new(signature: &str, verdict: Verdict, cases: Vec<Trial>) -> Self {
+        Self { trigger: Trigger::parse(signature), verdict, cases }
+    }
+}
+
+/// The cases with one cause.
+struct Group {
+    trigger: Trigger,
+    verdict: Verdict,
+    /// The cases of a finding that was known before the run.
+    seed: Option<Vec<Trial>>,
+    /// `None` until a case shows it.
+    dossier: Option<Dossier>,
+}
 
 pub(super) struct Findings {
-    launcher: Launcher,
-    deadline: Duration,
-    out: PathBuf,
-    /// The runtime, and the command that runs a case file on it.
-    runtime: String,
-    replay: String,
-    groups: BTreeMap<String, Group>,
-    triggers: Vec<(Trigger, String)>,
-}
-
-fn triggers(trial: &Trial) -> impl Iterator<Item = Option<Trigger>> {
-    let trigger = |(action, outcome): (&Action, &Option<graphcts_interp::prediction::Outcome>)| {
-        let refusal = outcome.as_ref().filter(|outcome| !outcome.answer.status.is_success());
-        refusal.map(|outcome| (action.keyword(), outcome.rule))
-    };
-    trial.played().actions().zip(&trial.prediction().outcomes).map(trigger)
+    triage: Triage,
+    archive: Archive,
+    only_known_steer: bool,
+    groups: Vec<Group>,
+    unattributed: Vec<Dossier>,
 }
 
 impl Findings {
     pub fn new(
-        launcher: Launcher,
-        deadline: Duration,
-        out: PathBuf,
-        runtime: String,
-        replay: String,
+        triage: Triage,
+        archive: Archive,
+        known: Vec<Known>,
+        only_known_steer: bool,
     ) -> Self {
-        Self {
-            launcher,
-            deadline,
-            out,
-            runtime,
-            replay,
-            groups: BTreeMap::new(),
-            triggers: Vec::new(),
-        }
+        let group = |Known { trigger, verdict, cases }| Group {
+            trigger,
+            verdict,
+            seed: Some(cases),
+            dossier: None,
+        };
+        let groups = known.into_iter().map(group).collect();
+        Self { triage, archive, only_known_steer, groups, unattributed: Vec::new() }
+    }
+
+    fn dossiers(&self) -> impl Iterator<Item = &Dossier> {
+        self.groups.iter().filter_map(|group| group.dossier.as_ref()).chain(&self.unattributed)
     }
 
     /// Failures first, and the frequent ones before the rare.
     pub fn list(&self) -> Vec<Finding> {
-        let mut findings: Vec<Finding> =
-            self.groups.values().map(|group| group.finding.clone()).collect();
+        let mut findings: Vec<Finding> = self.dossiers().map(|it| it.finding.clone()).collect();
         findings.sort_by_key(|finding| {
             (finding.verdict != Verdict::Fail, std::cmp::Reverse(finding.count))
         });
@@ -77,135 +83,104 @@ impl Findings {
     }
 
     pub fn len(&self) -> usize {
-        self.groups.len()
+        self.dossiers().count()
     }
 
-    /// The known crash that `trial` would run into.
-    pub fn known_crash(&self, trial: &Trial) -> Option<&str> {
-        let is_in_trial = |(known, _): &&(Trigger, String)| {
-            triggers(trial).any(|trigger| trigger == Some(*known))
+    /// The signature of the finding for whose sake a generated `trial` is skipped, if there is one.
+    pub fn steers_around(&self, trial: &Trial) -> Option<String> {
+        let is_spared = xxh3_64(trial.case.name.as_bytes()).is_multiple_of(STILL_RUN);
+        let steers = |group: &&Group| {
+            let count = group.dossier.as_ref().map_or(0, |dossier| dossier.finding.count);
+            let (is_seed, is_fatal) = (group.seed.is_some(), group.trigger.way().is_fatal());
+            // A GPU is spared a second fault even if shards then differ in what they skip.
+            let may_steer = is_seed || !self.only_known_steer || group.trigger.is_a_hazard();
+            // A trigger without needs is in every case, and skipping them all would test nothing.
+            may_steer
+                && group.verdict == Verdict::Fail
+                && !group.trigger.needs().is_empty()
+                && (is_fatal || (!is_spared && (is_seed || count >= COUNT_THAT_STEERS)))
         };
-        self.triggers.iter().find(is_in_trial).map(|(_, signature)| signature.as_str())
+        let mut steering = self.groups.iter().filter(steers).peekable();
+        let facts = steering.peek().map(|_| Facts::of(trial))?;
+        steering.find(|group| facts.hold(&group.trigger)).map(|group| group.trigger.to_string())
     }
 
-    /// Takes in a case that failed or differed after `earlier` ones in its worker. Returns false if
-    /// it only missed its deadline, and so says nothing.
+    /// Takes in a case that failed or differed after those of `history` in its worker. Returns
+    /// false if it only missed its deadline, and so says nothing.
     pub fn record(
         &mut self,
         trial: &Trial,
-        mut sighting: Sighting,
-        earlier: &[Arc<Trial>],
+        sighting: Sighting,
+        history: &[Arc<Trial>],
     ) -> Result<bool, CampaignError> {
-        let mut signature = sighting.divergence.signature(trial.played());
-        let is_news =
-            self.groups.get(&signature).is_none_or(|group| 2 * trial.size().0 <= group.size.0);
-        let (mut reruns, mut needed) = (Reruns::default(), Vec::new());
-        // A lost worker has not said where it was, so only a rerun gives the signature.
-        if is_news || matches!(sighting.trace.ending, Ending::Crash(_) | Ending::Hang) {
-            reruns = rerun(&self.launcher, &[], trial, &sighting, self.deadline)?;
-            if reruns.recurred == 0 && sighting.trace.ending == Ending::Hang {
-                return Ok(false);
-            }
-            if reruns.recurred == 0 && !earlier.is_empty() {
-                let earlier: Vec<&Trial> = earlier.iter().map(Arc::as_ref).collect();
-                let after_them = rerun(&self.launcher, &earlier, trial, &sighting, self.deadline)?;
-                if after_them.recurred > 0 {
-                    (reruns, needed) = (after_them, earlier);
-                }
-            }
-            let is_located =
-                reruns.recurred > 0 || !matches!(sighting.trace.ending, Ending::Crash(_));
-            sighting = reruns.sighting.take().unwrap_or(sighting);
-            signature = if is_located {
-                sighting.divergence.signature(trial.played())
-            } else {
-                "crash that did not recur".to_owned()
-            };
-            if !needed.is_empty() {
-                signature += ", only after earlier cases";
-            }
-        }
-        if is_fatal(&sighting.trace.ending)
-            && let Some(trigger) = triggers(trial).nth(sighting.divergence.step).flatten()
-        {
-            signature = format!("{signature} that breaks {}", trigger.1);
-            self.triggers.retain(|(known, _)| *known != trigger);
-            self.triggers.push((trigger, signature.clone()));
-        }
-        self.save(signature, trial, &sighting, &reruns, &needed)?;
+        let known: Vec<&Trigger> = self.groups.iter().map(|group| &group.trigger).collect();
+        let exhibit = Exhibit::new(trial.clone(), sighting.clone());
+        let dossier = match self.triage.triage(exhibit, &known, history)? {
+            Triaged::Slow => return Ok(false),
+            Triaged::Joins(position) => self.open(position, trial, sighting)?,
+            Triaged::Found(trigger, exhibit) => self.add(trigger, exhibit)?,
+            Triaged::Unattributed(why, exhibit) => self.leave(why, exhibit)?,
+        };
+        dossier.add_case(trial)?;
         Ok(true)
     }
 
-    fn save(
+    /// The dossier of a group. That of a seed is made from its own case, if that still shows it.
+    fn open(
         &mut self,
-        signature: String,
+        position: usize,
         trial: &Trial,
-        sighting: &Sighting,
-        reruns: &Reruns,
-        needed: &[&Trial],
-    ) -> Result<(), CampaignError> {
-        let folder = format!("findings/{}", file_name(&signature));
-        let file = text::print(needed.iter().chain([&trial]).map(|trial| &trial.case));
-        write_whole(
-            &self.out.join(format!("{folder}/cases/{}.kdl", file_name(&trial.case.name))),
-            &file,
-        )?;
-
-        let known = self.groups.get_mut(&signature);
-        let count = known.as_ref().map_or(0, |group| group.finding.count) + 1;
-        // A case that recurred shows the finding better than a smaller one that did not.
-        let is_better = |group: &Group| {
-            reruns.runs > 0
-                && (reruns.recurred == 0, trial.size()) < (group.finding.recurred == 0, group.size)
-        };
-        if let Some(group) = known.filter(|group| !is_better(group)) {
-            group.finding.count = count;
-            return Ok(());
+        sighting: Sighting,
+    ) -> Result<&mut Dossier, CampaignError> {
+        let Group { trigger, seed, dossier, .. } = &mut self.groups[position];
+        if let Some(dossier) = dossier {
+            return Ok(dossier);
         }
-        let case_file = format!("{folder}/case.kdl");
-        let path = self.out.join(&case_file);
-        write_whole(&path, &file)?;
-        let message = self.explain(
-            trial,
-            sighting,
-            reruns,
-            Source { name: path.display().to_string(), text: file },
-        );
-        let finding = Finding {
-            signature: signature.clone(),
-            verdict: sighting.divergence.verdict,
-            count,
-            nodes: trial.prediction().cost.largest_graph,
-            case_file,
-            message,
-            reruns: reruns.runs,
-            recurred: reruns.recurred,
-        };
-        self.groups.insert(signature, Group { finding, size: trial.size() });
-        Ok(())
+        let mut exhibit = Exhibit::new(trial.clone(), sighting);
+        if let Some((last, earlier)) = seed.as_ref().and_then(|cases| cases.split_last())
+            && !trigger.way().is_fatal()
+            && !(self.triage.has_hazards
+                && seed.iter().flatten().any(|it| !it.prediction().hazards.is_empty()))
+            && let (rate, Some(sighting)) = self.triage.lab.measure(trigger.way(), earlier, last)?
+        {
+            exhibit = Exhibit::new(last.clone(), sighting);
+            (exhibit.earlier, exhibit.rate) = (earlier.to_vec(), rate);
+        }
+        Ok(dossier.insert(self.archive.open(trigger.to_string(), exhibit, false)?))
     }
 
-    fn explain(
-        &self,
-        trial: &Trial,
-        sighting: &Sighting,
-        reruns: &Reruns,
-        saved: Source,
-    ) -> String {
-        let name = saved.name.clone();
-        let loaded = saved.cases().ok().and_then(|mut cases| cases.pop());
-        let locate = |step| match &loaded {
-            Some(loaded) => loaded.location(trial.lowered.origin(step)),
-            None => Location { file: name.clone(), line: 1 },
+    /// Adds a finding. It takes over the older ones that turn out to be special cases of it.
+    fn add(&mut self, trigger: Trigger, exhibit: Exhibit) -> Result<&mut Dossier, CampaignError> {
+        let verdict = exhibit.sighting.divergence.verdict;
+        let mut dossier = self.archive.open(trigger.to_string(), exhibit, false)?;
+        let mut position = 0;
+        while let Some(group) = self.groups.get(position) {
+            let may_merge =
+                group.seed.is_none() && !group.trigger.is_a_hazard() && !trigger.needs().is_empty();
+            let older = group.dossier.as_ref().filter(|_| may_merge).map(|it| it.exhibit.clone());
+            let is_special = match older {
+                Some(mut older) => self.triage.attribute(&mut older, &[&trigger])?.is_some(),
+                None => false,
+            };
+            if is_special && let Some(older) = self.groups.remove(position).dossier {
+                dossier.absorb(older)?;
+            } else {
+                position += 1;
+            }
+        }
+        let group = self.groups.push_mut(Group { trigger, verdict, seed: None, dossier: None });
+        Ok(group.dossier.insert(dossier))
+    }
+
+    fn leave(&mut self, why: &str, exhibit: Exhibit) -> Result<&mut Dossier, CampaignError> {
+        let what = match exhibit.sighting.is_unlocated() {
+            true => "crash".to_owned(),
+            false => exhibit.way().to_string(),
         };
-        judge::explain(trial.played(), &sighting.trace, &sighting.divergence, &locate)
-            .note("case", format!("{}, by the {} route", trial.case.name, trial.case.route))
-            .note("runtime", self.runtime.clone())
-            .note(
-                "recurs",
-                format!("in {} of {} reruns in a fresh worker", reruns.recurred, reruns.runs),
-            )
-            .note("replay", format!("{} {}", self.replay, shell_word(&name)))
-            .to_string()
+        let signature = format!("unattributed: {what}, in cases {why}");
+        match self.unattributed.iter().position(|it| it.finding.signature == signature) {
+            Some(position) => Ok(&mut self.unattributed[position]),
+            None => Ok(self.unattributed.push_mut(self.archive.open(signature, exhibit, true)?)),
+        }
     }
 }

@@ -3,9 +3,10 @@
 //! Three things run side by side, so that the device never waits: rayon makes cases ready, one
 //! worker plays them, and rayon judges the traces. Verdicts are taken in the order of the cases.
 
+mod dossier;
 mod findings;
-mod rerun;
 mod supply;
+mod triage;
 mod trial;
 
 use std::collections::VecDeque;
@@ -14,22 +15,31 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use graphcts_backends::Backend;
 use graphcts_backends::worker::{Pipeline, PipelineError};
 use graphcts_interp::Keyword;
 use graphcts_interp::rules::{Coverage, Hazard};
 use graphcts_interp::trace::Trace;
 
+pub use findings::Known;
 pub use supply::Generated;
 pub use trial::Trial;
 
 use crate::judge::{Divergence, Verdict, verdict_of};
 use crate::output::{WriteError, write_whole};
+use crate::reduce::{self, Lab, Sighting};
 use crate::results::{Plan, Results, SCHEMA, Summary, tally};
 use crate::traces::{Record, Recorder, TraceError};
+use dossier::Archive;
 use findings::Findings;
-use rerun::Sighting;
 use supply::{Ready, Supplied};
+use triage::Triage;
 
+/// What every case gets besides the time for its work, unless the options say otherwise.
+pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(2);
+const DEFAULT_REDUCE_TIME: Duration = Duration::from_secs(300);
+/// How long reductions may go on once the time for cases is up.
+const OVERTIME: Duration = Duration::from_secs(20);
 /// The cases that a worker is sent ahead.
 const WINDOW: usize = 128;
 /// The traces that are judged in one piece of work.
@@ -50,6 +60,12 @@ pub struct Options {
     pub deadline: Option<Duration>,
     /// Generated cases with one of these are skipped.
     pub avoid: Vec<Hazard>,
+    /// Findings of earlier runs. Failures join them, and they steer.
+    pub known: Vec<Known>,
+    /// Whether findings of this run are kept from steering, so that shards skip the same cases.
+    pub only_known_steer: bool,
+    /// The time for all reductions together. Five minutes by default.
+    pub reduce_time: Option<Duration>,
     pub out: PathBuf,
     /// Where to store the traces.
     pub record: Option<PathBuf>,
@@ -103,19 +119,22 @@ pub fn run(
     progress: &mut dyn FnMut(&Summary),
 ) -> Result<Results, CampaignError> {
     let (deadline, runtime) =
-        (options.deadline.unwrap_or(Duration::from_secs(2)), pipeline.info().clone());
+        (options.deadline.unwrap_or(DEFAULT_DEADLINE), pipeline.info().clone());
     let seed = options.generated.as_ref().map(|generated| generated.seed);
     let supply =
         supply::start(std::mem::take(&mut options.given), options.generated.take(), deadline);
-    let launcher = pipeline.launcher().clone();
+    let triage = Triage {
+        lab: Lab::new(pipeline.launcher().clone(), deadline),
+        budget: options.reduce_time.unwrap_or(DEFAULT_REDUCE_TIME),
+        end: options.time.map(|time| reduce::after(time.saturating_add(OVERTIME))),
+        has_hazards: pipeline.launcher().config.backend == Backend::Cuda,
+        forbidden: options.avoid.clone(),
+    };
+    let (out, replay) = (options.out.clone(), options.replay.clone());
+    let archive = Archive { out, runtime: runtime.clone(), replay };
+    let known = std::mem::take(&mut options.known);
     let mut campaign = Campaign {
-        findings: Findings::new(
-            launcher,
-            deadline,
-            options.out.clone(),
-            runtime.to_string(),
-            options.replay.clone(),
-        ),
+        findings: Findings::new(triage, archive, known, options.only_known_steer),
         recorder: options.record.as_ref().map(|_| Recorder::new(&runtime)).transpose()?,
         results: Results {
             schema: SCHEMA,
@@ -197,12 +216,12 @@ impl Campaign<'_> {
             .hazards
             .iter()
             .find(|hazard| self.options.avoid.contains(hazard));
-        let reason = hazard
-            .map(|hazard| hazard.as_str())
-            .or_else(|| self.findings.known_crash(&ready.trial));
-        if let Some(reason) = reason.filter(|_| ready.is_generated) {
+        let reason = || {
+            hazard.map(ToString::to_string).or_else(|| self.findings.steers_around(&ready.trial))
+        };
+        if let Some(reason) = ready.is_generated.then(reason).flatten() {
             self.results.summary.skipped += 1;
-            tally(&mut self.results.skipped, reason);
+            tally(&mut self.results.skipped, &reason);
             return None;
         }
         self.pipeline.submit(ready.job.clone());

@@ -8,6 +8,7 @@ mod generate;
 mod judge;
 mod merge;
 mod progress;
+mod reduce;
 mod rules;
 mod run;
 mod summary;
@@ -37,6 +38,7 @@ enum Command {
     Run(run::Args),
     Check(check::Args),
     Gen(generate::Args),
+    Reduce(reduce::Args),
     Rules(rules::Args),
     Doctor(doctor::Args),
     Judge(judge::Args),
@@ -100,6 +102,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args, out),
         Command::Check(args) => check::run(&args, out),
         Command::Gen(args) => generate::run(&args, out),
+        Command::Reduce(args) => reduce::run(&args, out),
         Command::Rules(args) => rules::run(&args, out),
         Command::Doctor(args) => doctor::run(&args, out),
         Command::Judge(args) => judge::run(&args, out),

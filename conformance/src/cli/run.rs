@@ -55,6 +55,9 @@ pub struct Args {
     /// What each case gets before it counts as hung, besides the time for its work [default: 2s]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     deadline: Option<Duration>,
+    /// The time for reducing failures. Those left over are reported as unattributed [default: 5min]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    reduce_time: Option<Duration>,
     /// The folder for the results
     #[arg(long, value_name = "DIR", default_value = "graphcts-out")]
     out: PathBuf,
@@ -128,6 +131,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Outcome {
         options.avoid =
             Hazard::ALL.iter().copied().filter(|hazard| !args.allow.contains(hazard)).collect();
     }
+    options.reduce_time = args.reduce_time;
     let avoided = options.avoid.clone();
     (options.given, options.generated, options.time, options.deadline) =
         (given, generated, args.time, args.deadline);

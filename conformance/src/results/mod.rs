@@ -87,6 +87,9 @@ pub struct Finding {
     /// How often it was run again in a fresh worker, and how often it then went wrong again.
     pub reruns: u32,
     pub recurred: u32,
+    /// Whether these are leftovers whose cause was not established. No baseline should list them.
+    #[serde(default)]
+    pub unattributed: bool,
 }
 
 /// What the judged cases reached.

@@ -61,7 +61,7 @@ fn a_dropped_edge_fails() {
 
 #[test]
 fn an_ignored_update_fails() {
-    assert_only_failure("ignore-update", "update", "is 0x01, but should be 0x02");
+    assert_only_failure("ignore-update", "update", "but should be");
 }
 
 #[test]

@@ -1,0 +1,132 @@
+//! The folder of a finding: its reduced case, what a vendor needs, and every case that showed it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use graphcts_backends::RuntimeInfo;
+use graphcts_interp::text;
+
+use super::trial::Trial;
+use crate::diagnostic::{Diagnostic, Location};
+use crate::files::Source;
+use crate::judge;
+use crate::output::{WriteError, file_name, shell_word, write_whole};
+use crate::reduce::Exhibit;
+use crate::results::Finding;
+
+const CASE_FILE: &str = "case.kdl";
+
+/// Where the folders go, and what they all say about the run.
+pub(super) struct Archive {
+    pub out: PathBuf,
+    pub runtime: RuntimeInfo,
+    /// The command that runs a case file on that runtime.
+    pub replay: String,
+}
+
+pub(super) struct Dossier {
+    pub finding: Finding,
+    pub exhibit: Exhibit,
+    folder: PathBuf,
+    /// The files that have been written, relative to the folder.
+    papers: Vec<&'static str>,
+    cases: BTreeSet<String>,
+}
+
+impl Exhibit {
+    /// Its case file, the earlier cases included.
+    pub fn text(&self) -> String {
+        text::print(self.earlier.iter().chain([&self.trial]).map(|trial| &trial.case))
+    }
+
+    /// What goes wrong, pointing into [`Self::text`] as a file of this name.
+    pub fn explain(&self, name: &str) -> Diagnostic {
+        let Self { trial, sighting, rate, .. } = self;
+        let saved = Source { name: name.to_owned(), text: self.text() };
+        let loaded = saved.cases().ok().and_then(|mut cases| cases.pop());
+        let locate = |step| match &loaded {
+            Some(loaded) => loaded.location(trial.lowered.origin(step)),
+            None => Location { file: name.to_owned(), line: 1 },
+        };
+        let after = if self.earlier.is_empty() { "" } else { ", after the cases before it" };
+        let recurs =
+            format!("in {} of {} reruns in a fresh worker{after}", rate.recurred, rate.runs);
+        judge::explain(trial.played(), &sighting.trace, &sighting.divergence, &locate)
+            .note("case", format!("{}, by the {} route", trial.case.name, trial.case.route))
+            .note("recurs", (rate.runs > 0).then_some(recurs))
+    }
+}
+
+impl Archive {
+    /// Writes the folder of a finding that has no cases yet.
+    pub fn open(
+        &self,
+        signature: String,
+        exhibit: Exhibit,
+        unattributed: bool,
+    ) -> Result<Dossier, WriteError> {
+        let relative = format!("findings/{}", file_name(&signature));
+        let folder = self.out.join(&relative);
+        let path = folder.join(CASE_FILE).display().to_string();
+        let message = exhibit
+            .explain(&path)
+            .note("runtime", self.runtime.to_string())
+            .note("replay", format!("{} {}", self.replay, shell_word(&path)));
+        let finding = Finding {
+            signature,
+            verdict: exhibit.sighting.divergence.verdict,
+            count: 0,
+            nodes: exhibit.trial.prediction().cost.largest_graph,
+            case_file: format!("{relative}/{CASE_FILE}"),
+            message: message.to_string(),
+            reruns: exhibit.rate.runs,
+            recurred: exhibit.rate.recurred,
+            unattributed,
+        };
+        let papers = [(CASE_FILE, exhibit.text())];
+        for (name, contents) in &papers {
+            write_whole(&folder.join(name), contents)?;
+        }
+        let papers = papers.into_iter().map(|(name, _)| name).collect();
+        Ok(Dossier { finding, exhibit, folder, papers, cases: BTreeSet::new() })
+    }
+}
+
+impl Dossier {
+    /// Counts a case, and saves it as it was run.
+    pub fn add_case(&mut self, trial: &Trial) -> Result<(), WriteError> {
+        self.save(&file_name(&trial.case.name), text::print([&trial.case]).as_bytes())
+    }
+
+    fn save(&mut self, name: &str, contents: &[u8]) -> Result<(), WriteError> {
+        self.finding.count += 1;
+        let mut name = name.to_owned();
+        // Cases from two files may have one name.
+        if self.cases.contains(&name) {
+            name = format!("{name}-{}", self.finding.count);
+        }
+        write_whole(&self.case_path(&name), contents)?;
+        self.cases.insert(name);
+        Ok(())
+    }
+
+    fn case_path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("cases/{name}.kdl"))
+    }
+
+    /// Takes over the cases of `other`, and removes the files that it wrote.
+    pub fn absorb(&mut self, other: Self) -> Result<(), WriteError> {
+        // What cannot be moved or removed stays where it is, which loses nothing.
+        for name in &other.cases {
+            let path = other.case_path(name);
+            match fs::read(&path) {
+                Ok(contents) => self.save(name, &contents).map(|()| drop(fs::remove_file(path)))?,
+                Err(_) => self.finding.count += 1,
+            }
+        }
+        other.papers.iter().for_each(|name| drop(fs::remove_file(other.folder.join(name))));
+        let _ = fs::remove_dir(other.folder.join("cases")).and(fs::remove_dir(&other.folder));
+        Ok(())
+    }
+}

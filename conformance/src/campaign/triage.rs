@@ -1,0 +1,222 @@
+//! Triage: which known finding a failure belongs to, or else its reduced case.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use graphcts_backends::worker::PipelineError;
+use graphcts_interp::rules::Hazard;
+
+use super::trial::Trial;
+use crate::reduce::{Exhibit, Lab, Reducer};
+use crate::trigger::{Facts, Trigger, Way};
+
+/// The most time for one reduction, so that one slow failure leaves some for the others.
+const TIME_FOR_ONE: Duration = Duration::from_secs(20);
+
+/// What a failure comes to.
+pub(super) enum Triaged {
+    /// It belongs to the known finding at this position.
+    Joins(usize),
+    Found(Trigger, Exhibit),
+    /// There was no time to reduce it, or it did not recur.
+    Unattributed(&'static str, Exhibit),
+    /// It only missed its deadline, and so says nothing.
+    Slow,
+}
+
+fn did_not_recur(exhibit: Exhibit) -> Triaged {
+    if exhibit.way().is_hang() {
+        return Triaged::Slow;
+    }
+    Triaged::Unattributed("that did not recur", exhibit)
+}
+
+pub(super) struct Triage {
+    pub lab: Lab,
+    /// The time that is left for reducing.
+    pub budget: Duration,
+    /// No reduction goes on past this.
+    pub end: Option<Instant>,
+    /// Whether hazards fault this runtime's device.
+    pub has_hazards: bool,
+    /// Cases with one of these are never run again.
+    pub forbidden: Vec<Hazard>,
+}
+
+impl Triage {
+    /// Looks into a failure that came after the cases of `history` in its worker.
+    pub fn triage(
+        &mut self,
+        mut exhibit: Exhibit,
+        known: &[&Trigger],
+        history: &[Arc<Trial>],
+    ) -> Result<Triaged, PipelineError> {
+        let position = |trigger: &Trigger| known.iter().position(|&known| known == trigger);
+        if exhibit.sighting.is_about_a_refusal()
+            && let Some(position) = position(&exhibit.trigger())
+        {
+            return Ok(Triaged::Joins(position));
+        }
+        if self.is_dangerous(&exhibit) {
+            let trigger = self.triage_hazard(&mut exhibit, known)?;
+            return Ok(position(&trigger).map_or(Triaged::Found(trigger, exhibit), Triaged::Joins));
+        }
+
+        if exhibit.sighting.is_unlocated() && !self.locate(&mut exhibit, history)? {
+            return Ok(did_not_recur(exhibit));
+        }
+        if let Some(position) = self.attribute(&mut exhibit, known)? {
+            return Ok(Triaged::Joins(position));
+        }
+
+        let start = Instant::now();
+        let until = start + self.budget.min(TIME_FOR_ONE);
+        let until = self.end.map_or(until, |end| end.min(until));
+        if until <= start {
+            return Ok(Triaged::Unattributed("with no time left to reduce them", exhibit));
+        }
+        let triaged = self.reduce(exhibit, known, history, until);
+        self.budget = self.budget.saturating_sub(start.elapsed());
+        triaged
+    }
+
+    fn reduce(
+        &mut self,
+        mut exhibit: Exhibit,
+        known: &[&Trigger],
+        history: &[Arc<Trial>],
+        until: Instant,
+    ) -> Result<Triaged, PipelineError> {
+        let way = exhibit.way();
+        if exhibit.rate.recurred == 0 && !self.recur(&mut exhibit, history)? {
+            return Ok(did_not_recur(exhibit));
+        }
+        let is_costly = |known: &&Trigger| known.way().is_fatal() && *known.way() != way;
+        let mut avoid: Vec<Trigger> = known.iter().copied().filter(is_costly).cloned().collect();
+        avoid.retain(|trigger| !trigger.is_in(&exhibit.trial));
+        let exhibit = Reducer::new(&mut self.lab, until).avoiding(avoid).reduce(exhibit)?;
+        if exhibit.rate.recurred == 0 {
+            return Ok(did_not_recur(exhibit));
+        }
+        let trigger = exhibit.trigger();
+        let position = match known.iter().position(|&known| *known == trigger) {
+            None => self.attribute(&mut exhibit.clone(), known)?,
+            same => same,
+        };
+        Ok(match position {
+            Some(position) => Triaged::Joins(position),
+            None if exhibit.is_reduced || exhibit.sighting.is_about_a_refusal() => {
+                Triaged::Found(trigger, exhibit)
+            }
+            // The facts of a case that is half reduced are mostly chance, and no signature.
+            None => Triaged::Unattributed("that could not be reduced in full", exhibit),
+        })
+    }
+
+    /// Whether running the case again may fault a GPU.
+    fn is_dangerous(&self, exhibit: &Exhibit) -> bool {
+        let hazards = &exhibit.trial.prediction().hazards;
+        self.is_forbidden(&exhibit.trial)
+            || (self.has_hazards && !hazards.is_empty() && exhibit.way().is_fatal())
+    }
+
+    fn is_forbidden(&self, trial: &Trial) -> bool {
+        trial.prediction().hazards.iter().any(|hazard| self.forbidden.contains(hazard))
+    }
+
+    fn triage_hazard(
+        &mut self,
+        exhibit: &mut Exhibit,
+        known: &[&Trigger],
+    ) -> Result<Trigger, PipelineError> {
+        let trigger = |it: &Exhibit| Trigger::of_hazards(it.way(), &it.trial.prediction().hazards);
+        if !self.is_forbidden(&exhibit.trial) && !known.contains(&&trigger(exhibit)) {
+            let mut reducer = Reducer::new(&mut self.lab, Instant::now() + TIME_FOR_ONE);
+            *exhibit = reducer.reduce_hazard(exhibit.clone())?;
+        }
+        Ok(trigger(exhibit))
+    }
+
+    /// Runs a case that took its worker down again, to see at which step.
+    fn locate(
+        &mut self,
+        exhibit: &mut Exhibit,
+        history: &[Arc<Trial>],
+    ) -> Result<bool, PipelineError> {
+        let earlier = self.harmless(history);
+        Ok(exhibit.locate(&mut self.lab, Vec::new())?
+            || (!earlier.is_empty() && exhibit.locate(&mut self.lab, earlier)?))
+    }
+
+    fn harmless(&self, history: &[Arc<Trial>]) -> Vec<Trial> {
+        let harmless = history.iter().filter(|trial| !self.is_forbidden(trial));
+        harmless.map(|trial| Trial::clone(trial)).collect()
+    }
+
+    /// Makes the failure recur: in the lab's worker, in a fresh one, or after the earlier cases.
+    fn recur(
+        &mut self,
+        exhibit: &mut Exhibit,
+        history: &[Arc<Trial>],
+    ) -> Result<bool, PipelineError> {
+        if exhibit.measure(&mut self.lab)? || exhibit.confirm(&mut self.lab)? {
+            return Ok(true);
+        }
+        exhibit.earlier = self.harmless(history);
+        let recurs = !exhibit.earlier.is_empty() && exhibit.measure(&mut self.lab)?;
+        if !recurs {
+            exhibit.earlier.clear();
+        }
+        Ok(recurs)
+    }
+
+    /// The known finding whose trigger the failure has, and needs every part of.
+    ///
+    /// If it fails alike without a part, it has another cause as well. `exhibit` then becomes the
+    /// case without that part, so that the known cause cannot hide the other.
+    pub fn attribute(
+        &mut self,
+        exhibit: &mut Exhibit,
+        known: &[&Trigger],
+    ) -> Result<Option<usize>, PipelineError> {
+        let way = exhibit.way();
+        let mut order: Vec<usize> =
+            (0..known.len()).filter(|&position| known[position].way().is_like(&way)).collect();
+        order.sort_by_key(|&position| std::cmp::Reverse(known[position].needs().len()));
+        for position in order {
+            if self.needs(exhibit, known[position], &way)? {
+                return Ok(Some(position));
+            }
+        }
+        Ok(None)
+    }
+
+    fn needs(
+        &mut self,
+        exhibit: &mut Exhibit,
+        trigger: &Trigger,
+        way: &Way,
+    ) -> Result<bool, PipelineError> {
+        if !exhibit.earlier.is_empty()
+            || !Facts::beside(&exhibit.trial, &exhibit.sighting.trace).hold(trigger)
+        {
+            return Ok(false);
+        }
+        // Only a rate says how many passes it takes to show that a race is gone.
+        if exhibit.rate.runs == 0 && way.is_about_results() && !exhibit.sample(&mut self.lab)? {
+            return Ok(false);
+        }
+        let mut is_tested = trigger.needs().is_empty();
+        for need in trigger.needs() {
+            let Some(without) = need.take_out(&exhibit.trial, &exhibit.sighting.trace) else {
+                continue;
+            };
+            if let Some(sighting) = self.lab.look_for(way, &[], &without, exhibit.rate.tries())? {
+                *exhibit = Exhibit::new(without, sighting);
+                return Ok(false);
+            }
+            is_tested = true;
+        }
+        Ok(is_tested)
+    }
+}

@@ -1,0 +1,187 @@
+//! The lab: a worker beside the campaign's, in which cases are run again and candidates are tried.
+//!
+//! Starting a worker costs as much as hundreds of cases, so one is kept until a case takes it down.
+
+use std::time::Duration;
+
+use graphcts_backends::worker::{Launcher, Pipeline, PipelineError};
+use graphcts_interp::trace::{Ending, Trace};
+
+use crate::campaign::Trial;
+use crate::judge::{Divergence, Symptom, Verdict};
+use crate::trigger::Way;
+
+/// How often a case is run again to measure its rate.
+const RERUNS: u32 = 10;
+/// The most runs that are spent on seeing a rare failure once.
+const MOST_RUNS: u32 = 60;
+/// A hang must recur with this many times the deadline.
+const HANG_PATIENCE: u32 = 10;
+
+/// A run that failed or differed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sighting {
+    pub trace: Trace,
+    pub divergence: Divergence,
+}
+
+impl Sighting {
+    pub fn way(&self, trial: &Trial) -> Way {
+        Way::of(trial.played(), &self.divergence)
+    }
+
+    /// Whether it is about a call that the reference refuses. The rule then says what that takes.
+    pub(crate) fn is_about_a_refusal(&self) -> bool {
+        matches!(&self.divergence.symptom,
+            Symptom::Answer { expected, .. } if !expected.answer.status.is_success())
+    }
+
+    /// Whether the worker died without saying at which step.
+    pub(crate) fn is_unlocated(&self) -> bool {
+        matches!(self.trace.ending, Ending::Crash(_) | Ending::Hang)
+            && self.trace.answers.is_empty()
+    }
+}
+
+/// How often a case went wrong when it was run again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rate {
+    pub runs: u32,
+    pub recurred: u32,
+}
+
+impl Rate {
+    /// The runs in which a failure with this rate shows about nineteen times in twenty.
+    pub(crate) fn tries(self) -> u32 {
+        if self.recurred == self.runs {
+            return 1;
+        }
+        (3 * self.runs).div_ceil(self.recurred.max(1)).min(MOST_RUNS)
+    }
+}
+
+/// Runs cases one at a time.
+pub struct Lab {
+    launcher: Launcher,
+    deadline: Duration,
+    pipeline: Option<Pipeline>,
+}
+
+impl Lab {
+    /// A lab whose worker starts when it is first needed. `deadline` is as for a campaign.
+    pub fn new(launcher: Launcher, deadline: Duration) -> Self {
+        Self { launcher, deadline, pipeline: None }
+    }
+
+    /// The same, with a worker that has been started.
+    pub fn with(pipeline: Pipeline, deadline: Duration) -> Self {
+        Self { launcher: pipeline.launcher().clone(), deadline, pipeline: Some(pipeline) }
+    }
+
+    /// Makes the next case the first of its worker.
+    pub fn refresh(&mut self) {
+        self.pipeline.iter_mut().filter(|p| p.played() > 0).for_each(Pipeline::replace_worker);
+    }
+
+    /// Runs `trial` once, and says how it failed or differed if it did.
+    pub fn run(&mut self, trial: &Trial) -> Result<Option<Sighting>, PipelineError> {
+        self.play(trial, 1, true)
+    }
+
+    fn play(
+        &mut self,
+        trial: &Trial,
+        patience: u32,
+        aloud: bool,
+    ) -> Result<Option<Sighting>, PipelineError> {
+        let deadline = trial.deadline(self.deadline).saturating_mul(patience);
+        let Ok(job) = trial.job(deadline, aloud) else { return Ok(None) };
+        let pipeline = match &mut self.pipeline {
+            Some(pipeline) => pipeline,
+            none => none.insert(Pipeline::start(self.launcher.clone())?),
+        };
+        pipeline.submit(job);
+        let trace = pipeline.next_trace()?.unwrap_or_default();
+        let divergence = trial.judge(&trace, pipeline.info().vendor);
+        let is_wrong = |seen: &Divergence| matches!(seen.verdict, Verdict::Fail | Verdict::Differs);
+        Ok(divergence.filter(is_wrong).map(|divergence| Sighting { trace, divergence }))
+    }
+
+    /// Runs `trial` up to `tries` times, until it goes `way`. With `earlier` cases, they run first
+    /// in a fresh worker.
+    pub(crate) fn look_for(
+        &mut self,
+        way: &Way,
+        earlier: &[Trial],
+        trial: &Trial,
+        tries: u32,
+    ) -> Result<Option<Sighting>, PipelineError> {
+        self.prepare(earlier)?;
+        for _ in 0..tries {
+            let Some(sighting) = self.play(trial, 1, way.is_fatal())? else { continue };
+            match sighting.way(trial) {
+                seen if seen.is_like(way) => return Ok(Some(sighting)),
+                seen if seen.is_fatal() => break,
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Measures how often `trial` goes `way`. A run that costs the worker is the last, and a hang
+    /// counts only if it outlasts a longer deadline.
+    pub(crate) fn measure(
+        &mut self,
+        way: &Way,
+        earlier: &[Trial],
+        trial: &Trial,
+    ) -> Result<(Rate, Option<Sighting>), PipelineError> {
+        let patience = if way.is_hang() { HANG_PATIENCE } else { 1 };
+        self.prepare(earlier)?;
+        self.count(way, trial, patience, |seen| seen.is_like(way))
+    }
+
+    /// The same for a crash or hang whose step is not known yet.
+    pub(crate) fn locate(
+        &mut self,
+        way: &Way,
+        earlier: &[Trial],
+        trial: &Trial,
+    ) -> Result<(Rate, Option<Sighting>), PipelineError> {
+        self.prepare(earlier)?;
+        self.count(way, trial, 1, Way::is_fatal)
+    }
+
+    fn count(
+        &mut self,
+        way: &Way,
+        trial: &Trial,
+        patience: u32,
+        counts: impl Fn(&Way) -> bool,
+    ) -> Result<(Rate, Option<Sighting>), PipelineError> {
+        let (mut rate, mut first) = (Rate::default(), None);
+        while rate.runs < if first.is_some() || way.is_hang() { RERUNS } else { MOST_RUNS } {
+            rate.runs += 1;
+            let Some(sighting) = self.play(trial, patience, way.is_fatal())? else { continue };
+            let seen = sighting.way(trial);
+            if counts(&seen) {
+                rate.recurred += 1;
+                first.get_or_insert(sighting);
+            }
+            if seen.is_fatal() {
+                break;
+            }
+        }
+        Ok((rate, first))
+    }
+
+    /// Runs `earlier` cases, if there are any, in a fresh worker.
+    pub(crate) fn prepare(&mut self, earlier: &[Trial]) -> Result<(), PipelineError> {
+        if !earlier.is_empty() {
+            self.refresh();
+        }
+        earlier.iter().try_for_each(|trial| self.play(trial, 1, false).map(drop))
+    }
+}

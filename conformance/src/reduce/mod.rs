@@ -1,0 +1,274 @@
+//! The reducer: it shrinks the case itself, and so works on any file.
+//!
+//! A candidate is kept only if it is defined, has no new hazard, and goes wrong in the same
+//! [`Way`]. Edits move a case towards the ordinary as well as towards the small, so that cases with
+//! one cause end up alike.
+
+mod graphs;
+mod lab;
+mod memory;
+mod parameters;
+mod search;
+mod steps;
+
+use std::time::{Duration, Instant};
+
+use graphcts_backends::worker::PipelineError;
+use graphcts_interp::rules::Hazard;
+
+pub(crate) use graphs::chain;
+pub use lab::{Lab, Rate, Sighting};
+pub(crate) use parameters::make_plain;
+pub(crate) use search::candidate;
+pub(crate) use steps::remove;
+
+use crate::campaign::Trial;
+use crate::trigger::{self, Facts, Trigger, Way};
+use search::{Search, guess};
+
+/// How often a candidate with wrong results must show them, or else a race would grow ever rarer.
+const SIGHTINGS: u32 = 4;
+
+/// The moment that is `time` from now. A time too long for the clock counts as a year.
+pub fn after(time: Duration) -> Instant {
+    Instant::now() + time.min(Duration::from_hours(365 * 24))
+}
+
+/// A case that goes wrong, and what is known about that.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exhibit {
+    /// The cases that must run before it in the same worker. Mostly there are none.
+    pub earlier: Vec<Trial>,
+    pub trial: Trial,
+    pub sighting: Sighting,
+    pub rate: Rate,
+    /// Whether no edit is left that keeps the failure.
+    pub is_reduced: bool,
+}
+
+impl Exhibit {
+    /// A case that has gone wrong once.
+    pub fn new(trial: Trial, sighting: Sighting) -> Self {
+        Self { earlier: Vec::new(), trial, sighting, rate: Rate::default(), is_reduced: false }
+    }
+
+    pub fn way(&self) -> Way {
+        self.sighting.way(&self.trial)
+    }
+
+    pub fn trigger(&self) -> Trigger {
+        Trigger::of(&self.trial, &self.sighting)
+    }
+
+    /// Measures its rate in a fresh worker, and says whether it recurs there.
+    pub fn confirm(&mut self, lab: &mut Lab) -> Result<bool, PipelineError> {
+        lab.refresh();
+        self.measure(lab)
+    }
+
+    /// Runs it aloud after `earlier` cases, to see at which step it takes its worker down.
+    pub(crate) fn locate(
+        &mut self,
+        lab: &mut Lab,
+        earlier: Vec<Trial>,
+    ) -> Result<bool, PipelineError> {
+        let (rate, sighting) = lab.locate(&self.way(), &earlier, &self.trial)?;
+        self.rate = rate;
+        let Some(sighting) = sighting else { return Ok(false) };
+        (self.sighting, self.earlier) = (sighting, earlier);
+        Ok(true)
+    }
+
+    /// Takes a failure that recurs twice in a row for a certain one, and measures any other.
+    pub(crate) fn sample(&mut self, lab: &mut Lab) -> Result<bool, PipelineError> {
+        let way = self.way();
+        for _ in 0..2 {
+            if lab.look_for(&way, &[], &self.trial, 1)?.is_none() {
+                return self.measure(lab);
+            }
+        }
+        self.rate = Rate { runs: 2, recurred: 2 };
+        Ok(true)
+    }
+
+    /// Measures its rate in the worker that the lab has.
+    pub(crate) fn measure(&mut self, lab: &mut Lab) -> Result<bool, PipelineError> {
+        let sighting;
+        (self.rate, sighting) = lab.measure(&self.way(), &self.earlier, &self.trial)?;
+        Ok(sighting.map(|sighting| self.sighting = sighting).is_some())
+    }
+}
+
+/// Reduces failures in a lab, until a time.
+pub struct Reducer<'a> {
+    lab: &'a mut Lab,
+    until: Instant,
+    /// Candidates with one of these would only cost a worker.
+    avoid: Vec<Trigger>,
+}
+
+impl<'a> Reducer<'a> {
+    pub fn new(lab: &'a mut Lab, until: Instant) -> Self {
+        Self { lab, until, avoid: Vec::new() }
+    }
+
+    /// Runs no candidate that has one of these triggers.
+    #[must_use]
+    pub fn avoiding(self, avoid: Vec<Trigger>) -> Self {
+        Self { avoid, ..self }
+    }
+
+    /// Shrinks a failure that recurs, and confirms the result in a fresh worker. If the result
+    /// does not recur there, `original` comes back with its own rate.
+    pub fn reduce(&mut self, mut original: Exhibit) -> Result<Exhibit, PipelineError> {
+        let mut exhibit = original.clone();
+        self.drop_earlier(&mut exhibit)?;
+        if exhibit.way().is_fatal() && exhibit.earlier.is_empty() {
+            let need = trigger::culprit(&exhibit.trial, &exhibit.sighting);
+            self.leap(&mut exhibit, &|trial| Facts::of(trial).meet(&need))?;
+        }
+        self.shrink(&mut exhibit)?;
+        self.shrink_earlier(&mut exhibit)?;
+        self.sharpen(&mut exhibit)?;
+        if exhibit.confirm(self.lab)? {
+            return Ok(exhibit);
+        }
+        original.confirm(self.lab)?;
+        Ok(original)
+    }
+
+    /// Shrinks a case that faults a GPU through a known hazard. The interpreter alone says what
+    /// keeps the hazard, so the device faults just once more.
+    pub fn reduce_hazard(&mut self, mut exhibit: Exhibit) -> Result<Exhibit, PipelineError> {
+        let hazards: Vec<Hazard> = exhibit.trial.prediction().hazards.clone();
+        for hazard in hazards {
+            if self.leap(&mut exhibit, &|trial| trial.prediction().hazards.contains(&hazard))? {
+                (exhibit.rate, exhibit.is_reduced) = (Rate { runs: 1, recurred: 1 }, true);
+                break;
+            }
+        }
+        Ok(exhibit)
+    }
+
+    /// Guesses ever smaller cases, and runs them from the smallest up. Those that pass are cheap,
+    /// so one lost worker buys the best guess.
+    fn leap(
+        &mut self,
+        exhibit: &mut Exhibit,
+        keeps: &dyn Fn(&Trial) -> bool,
+    ) -> Result<bool, PipelineError> {
+        let way = exhibit.way();
+        for case in guess(&exhibit.trial, self.until, keeps).into_iter().rev() {
+            let Ok(trial) = Trial::new(case) else { continue };
+            if let Some(sighting) = self.look_for(&way, &[], &trial, 1)? {
+                (exhibit.trial, exhibit.sighting) = (trial, sighting);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn look_for(
+        &mut self,
+        way: &Way,
+        earlier: &[Trial],
+        trial: &Trial,
+        tries: u32,
+    ) -> Result<Option<Sighting>, PipelineError> {
+        let facts = (!self.avoid.is_empty()).then(|| Facts::of(trial));
+        let is_avoided =
+            facts.is_some_and(|facts| self.avoid.iter().any(|known| facts.hold(known)));
+        if is_avoided || Instant::now() >= self.until {
+            return Ok(None);
+        }
+        self.lab.look_for(way, earlier, trial, tries)
+    }
+
+    fn shrink(&mut self, exhibit: &mut Exhibit) -> Result<(), PipelineError> {
+        let way = exhibit.way();
+        let is_race = way.is_about_results() && exhibit.earlier.is_empty();
+        let mut search = Search::new(exhibit.trial.clone(), self.until);
+        let mut tries = exhibit.rate.tries();
+        loop {
+            let has_shrunk = search.round(&mut |trial| {
+                let Some(sighting) = self.look_for(&way, &exhibit.earlier, trial, tries)? else {
+                    return Ok(false);
+                };
+                for _ in 1..if is_race { SIGHTINGS } else { 1 } {
+                    if self.look_for(&way, &[], trial, tries)?.is_none() {
+                        return Ok(false);
+                    }
+                }
+                exhibit.sighting = sighting;
+                Ok::<_, PipelineError>(true)
+            })?;
+            exhibit.trial = search.best.clone();
+            let is_rarer = is_race && exhibit.measure(self.lab)? && exhibit.rate.tries() > tries;
+            if is_rarer {
+                tries = exhibit.rate.tries();
+                search.forget();
+            }
+            if search.is_late() || !(has_shrunk || is_rarer) {
+                exhibit.is_reduced = !search.is_late();
+                return Ok(());
+            }
+        }
+    }
+
+    /// Makes a race show more often, by slowing each kernel down in turn.
+    fn sharpen(&mut self, exhibit: &mut Exhibit) -> Result<(), PipelineError> {
+        if !exhibit.way().is_about_results() || !exhibit.earlier.is_empty() {
+            return Ok(());
+        }
+        let share = |rate: Rate| 100 * rate.recurred / rate.runs.max(1);
+        for step in 0..exhibit.trial.case.steps.len() {
+            if share(exhibit.rate) == 100 || Instant::now() >= self.until {
+                break;
+            }
+            let slower = parameters::slowed(&exhibit.trial.case, step);
+            let Some(trial) = slower.and_then(|case| candidate(case, &exhibit.trial)) else {
+                continue;
+            };
+            let mut other = Exhibit { trial, ..exhibit.clone() };
+            if other.measure(self.lab)? && share(other.rate) > share(exhibit.rate) {
+                *exhibit = other;
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops the earlier cases that the failure does not need, half of them at a time at first.
+    fn drop_earlier(&mut self, exhibit: &mut Exhibit) -> Result<(), PipelineError> {
+        let (way, tries) = (exhibit.way(), exhibit.rate.tries());
+        let mut size = exhibit.earlier.len() / 2;
+        while size > 0 {
+            let mut start = 0;
+            while start < exhibit.earlier.len() && size < exhibit.earlier.len() {
+                let mut fewer = exhibit.earlier.clone();
+                fewer.drain(start..fewer.len().min(start + size));
+                match self.look_for(&way, &fewer, &exhibit.trial, tries)? {
+                    Some(_) => exhibit.earlier = fewer,
+                    None => start += size,
+                }
+            }
+            size /= 2;
+        }
+        Ok(())
+    }
+
+    fn shrink_earlier(&mut self, exhibit: &mut Exhibit) -> Result<(), PipelineError> {
+        let (way, tries) = (exhibit.way(), exhibit.rate.tries());
+        for index in 0..exhibit.earlier.len() {
+            let mut search = Search::new(exhibit.earlier[index].clone(), self.until);
+            let mut keeps = |trial: &Trial| {
+                exhibit.earlier[index] = trial.clone();
+                let seen = self.look_for(&way, &exhibit.earlier, &exhibit.trial, tries)?;
+                Ok::<_, PipelineError>(seen.is_some())
+            };
+            while search.round(&mut keeps)? {}
+            exhibit.earlier[index] = search.best;
+        }
+        Ok(())
+    }
+}

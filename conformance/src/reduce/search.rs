@@ -1,0 +1,147 @@
+//! The search for a smaller case. It knows edits and what is defined, but no runtime.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Instant;
+
+use graphcts_interp::case::Case;
+use graphcts_interp::rules::Rule;
+use graphcts_interp::text;
+
+use super::{graphs, memory, parameters, steps};
+use crate::campaign::Trial;
+
+/// The most steps that are dropped from a candidate because an edit took what they name.
+const MOST_REPAIRS: usize = 24;
+
+/// One change to a case, which makes it smaller or more ordinary.
+pub(super) type Edit = Box<dyn Fn(&mut Case)>;
+
+pub(super) fn edit(change: impl Fn(&mut Case) + 'static) -> Edit {
+    Box::new(change)
+}
+
+/// `case` made ready to run, if it is defined, and has no hazard and breaks no rule that `original`
+/// does not. An edit that makes a call wrong leads away from the failure, and into others.
+pub(crate) fn candidate(mut case: Case, original: &Trial) -> Option<Trial> {
+    for _ in 0..MOST_REPAIRS {
+        case.finish();
+        match Trial::new(case.clone()) {
+            Ok(trial) => {
+                let (new, old) = (trial.prediction(), original.prediction());
+                let is_no_worse = new.hazards.iter().all(|hazard| old.hazards.contains(hazard))
+                    && new.coverage.broken.iter().all(|rule| old.coverage.broken.contains(rule));
+                return is_no_worse.then_some(trial);
+            }
+            Err(undefined) if undefined.rule == Rule::CaseWellFormed => {
+                steps::remove(&mut case, &[undefined.labels.last()?.0]);
+            }
+            Err(_) => return None,
+        }
+    }
+    None
+}
+
+/// Whether a file of `case` gives the same case, which a reproducer must.
+fn survives_printing(case: &Case) -> bool {
+    text::parse(&text::print([case]))
+        .is_ok_and(|read| matches!(&read[..], [one] if one.case == *case))
+}
+
+fn key(case: &Case) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(case)
+}
+
+pub(super) struct Search {
+    pub best: Trial,
+    /// Every candidate so far. None is run twice, and no edits can go in a circle.
+    tried: HashSet<u64>,
+    until: Instant,
+    must_print: bool,
+}
+
+/// Says whether a candidate is to be kept.
+pub(super) type Oracle<'a, E> = &'a mut dyn FnMut(&Trial) -> Result<bool, E>;
+
+impl Search {
+    pub fn new(mut best: Trial, until: Instant) -> Self {
+        // What its author expects of the whole case does not hold for a part.
+        best.case.steps.iter_mut().for_each(|step| step.expect.clear());
+        let (tried, must_print) = (HashSet::from([key(&best.case)]), survives_printing(&best.case));
+        Self { best, tried, until, must_print }
+    }
+
+    pub fn is_late(&self) -> bool {
+        Instant::now() >= self.until
+    }
+
+    /// Gives the candidates that were turned down another chance.
+    pub fn forget(&mut self) {
+        self.tried = HashSet::from([key(&self.best.case)]);
+    }
+
+    /// Tries every edit once, the bold ones first, and says whether any was kept.
+    pub fn round<E>(&mut self, keeps: Oracle<E>) -> Result<bool, E> {
+        let before = key(&self.best.case);
+        self.pass(&steps::whole_case, keeps)?;
+        let lists = [steps::calls, graphs::twin_nodes, steps::singles];
+        for (number, list) in lists.into_iter().enumerate() {
+            let mut size = list(&self.best.case).len().next_power_of_two();
+            while size > 0 {
+                self.pass(&|case| steps::removals(list(case), size), keeps)?;
+                size /= 2;
+            }
+            if number == 0 {
+                self.pass(&graphs::shortcuts, keeps)?;
+            }
+        }
+        for edits in [graphs::edges, graphs::dissolutions, parameters::edits, memory::edits] {
+            self.pass(&edits, keeps)?;
+        }
+        Ok(key(&self.best.case) != before)
+    }
+
+    fn pass<E>(&mut self, edits: &dyn Fn(&Case) -> Vec<Edit>, keeps: Oracle<E>) -> Result<(), E> {
+        let (mut list, mut position) = (edits(&self.best.case), 0);
+        while let Some(edit) = list.get(position).filter(|_| !self.is_late()) {
+            let mut case = self.best.case.clone();
+            edit(&mut case);
+            if self.attempt(case, keeps)? {
+                list = edits(&self.best.case);
+            } else {
+                position += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn attempt<E>(&mut self, mut case: Case, keeps: Oracle<E>) -> Result<bool, E> {
+        case.finish();
+        let unrepaired = key(&case);
+        if !self.tried.insert(unrepaired) {
+            return Ok(false);
+        }
+        let Some(trial) = candidate(case, &self.best) else { return Ok(false) };
+        let repaired = key(&trial.case);
+        let is_kept = (repaired == unrepaired || self.tried.insert(repaired))
+            && (!self.must_print || survives_printing(&trial.case))
+            && keeps(&trial)?;
+        if is_kept {
+            self.best = trial;
+        }
+        Ok(is_kept)
+    }
+}
+
+/// Reduces `trial` without running anything, keeping what `keeps`. Returns each stage, the
+/// smallest last.
+pub(super) fn guess(trial: &Trial, until: Instant, keeps: &dyn Fn(&Trial) -> bool) -> Vec<Case> {
+    let (mut search, mut stages) = (Search::new(trial.clone(), until), Vec::new());
+    let mut note = |trial: &Trial| {
+        let is_kept = keeps(trial);
+        stages.extend(is_kept.then(|| trial.case.clone()));
+        Ok::<_, std::convert::Infallible>(is_kept)
+    };
+    while search.round(&mut note) == Ok(true) {}
+    stages
+}

@@ -1,0 +1,171 @@
+//! Triggers: what goes wrong, and what a case needs for that. The text of one is a signature.
+//!
+//! ```
+//! use graphcts::trigger::Trigger;
+//!
+//! let signature = "wrong bytes; needs memset 2d wide-elements";
+//! assert_eq!(Trigger::parse(signature).to_string(), signature);
+//! ```
+
+mod facts;
+mod way;
+
+use std::fmt;
+
+use graphcts_interp::case::{Case, Route};
+use graphcts_interp::rules::{Hazard, Rule};
+use graphcts_interp::trace::Trace;
+use graphcts_interp::{Keyword, Name};
+
+pub use way::Way;
+
+use crate::campaign::Trial;
+use crate::judge::Symptom;
+use crate::reduce::{self, Sighting};
+use facts::{BREAKING, Fact, HAZARD, REFUSED, Subject, facts};
+
+const NEEDS: &str = "; needs ";
+
+/// Words that one step, one graph or the route of a case must all have.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Need(Vec<Name>);
+
+impl Need {
+    fn is_met_by(&self, words: &[Name]) -> bool {
+        self.0.iter().all(|word| words.contains(word))
+    }
+
+    fn is_wrong_call(&self) -> bool {
+        self.0.iter().any(|word| word == REFUSED || word.starts_with(BREAKING))
+    }
+
+    /// `trial` without this, and changed as little as may be. `None` if that has no meaning.
+    pub(crate) fn take_out(&self, trial: &Trial, trace: &Trace) -> Option<Trial> {
+        // A need is about steps or about shapes, so positions stay valid.
+        let (mut steps, mut case) = (Vec::new(), trial.case.clone());
+        for fact in facts(trial, Some(trace)) {
+            match fact.subject {
+                _ if !self.is_met_by(&fact.words) => {}
+                Subject::Step(step) => steps.push(step),
+                Subject::Shape(graph) => reduce::chain(&mut case, &graph),
+                Subject::Route => case.route = Route::Typed,
+                Subject::Hazard => return None,
+            }
+        }
+        let edits: [fn(&mut Case, &[usize]); 2] = [reduce::make_plain, reduce::remove];
+        edits.into_iter().find_map(|edit| {
+            let mut case = case.clone();
+            edit(&mut case, &steps);
+            let without = reduce::candidate(case, trial)?;
+            let is_gone = !Facts::of(&without).meet(self);
+            (is_gone && without.case != trial.case).then_some(without)
+        })
+    }
+}
+
+/// What a case has, to hold several triggers against.
+#[derive(Debug)]
+pub(crate) struct Facts(Vec<Fact>);
+
+impl Facts {
+    pub fn of(trial: &Trial) -> Self {
+        Self(facts(trial, None))
+    }
+
+    /// The same, with the calls refused that the runtime refused.
+    pub fn beside(trial: &Trial, trace: &Trace) -> Self {
+        Self(facts(trial, Some(trace)))
+    }
+
+    pub fn meet(&self, need: &Need) -> bool {
+        need.0.is_empty() || self.0.iter().any(|fact| need.is_met_by(&fact.words))
+    }
+
+    pub fn hold(&self, trigger: &Trigger) -> bool {
+        trigger.needs.iter().all(|need| self.meet(need))
+    }
+}
+
+/// A way of going wrong, and what a case needs in order to go that way.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Trigger {
+    way: Way,
+    needs: Vec<Need>,
+}
+
+impl Trigger {
+    /// Reads a signature. One that this version would never write is in no case.
+    pub fn parse(signature: &str) -> Self {
+        let (way, needs) = signature.split_once(NEEDS).unwrap_or((signature, ""));
+        let need = |text: &str| Need(text.split_whitespace().map(Name::new).collect());
+        let needs = needs.split(',').map(need).filter(|need| !need.0.is_empty()).collect();
+        Self { way: Way(way.trim().to_owned()), needs }
+    }
+
+    /// The trigger of a reduced case, which has nothing that it does not need.
+    pub fn of(trial: &Trial, sighting: &Sighting) -> Self {
+        let way = sighting.way(trial);
+        if sighting.is_about_a_refusal() {
+            return Self { way, needs: Vec::new() };
+        }
+        let facts = facts(trial, Some(&sighting.trace)).into_iter();
+        let facts = facts.filter(|fact| fact.subject != Subject::Hazard);
+        let mut needs: Vec<Need> = facts.map(|fact| Need(fact.words)).collect();
+        if matches!(sighting.divergence.symptom, Symptom::Answer { .. }) {
+            needs.iter_mut().for_each(|need| need.0.retain(|word| word != REFUSED));
+        }
+        // The rest of such a case only makes the call wrong, and there are many ways to do that.
+        if way.is_about_results() && needs.iter().any(Need::is_wrong_call) {
+            needs.retain(Need::is_wrong_call);
+        }
+        needs.sort();
+        needs.dedup();
+        let is_implied =
+            |need: &Need| needs.iter().any(|other| other != need && need.is_met_by(&other.0));
+        Self { way, needs: needs.iter().filter(|need| !is_implied(need)).cloned().collect() }
+    }
+
+    /// The trigger of a case that is not reduced on a GPU, since it has these hazards.
+    pub(crate) fn of_hazards(way: Way, hazards: &[Hazard]) -> Self {
+        let need = |hazard| Need(vec![smol_str::format_smolstr!("{HAZARD}{hazard}")]);
+        let mut needs: Vec<Need> = hazards.iter().map(need).collect();
+        needs.sort();
+        Self { way, needs }
+    }
+
+    /// Whether it is one of the hazards that fault a GPU.
+    pub(crate) fn is_a_hazard(&self) -> bool {
+        self.needs.iter().flat_map(|need| &need.0).any(|word| word.starts_with(HAZARD))
+    }
+
+    pub fn way(&self) -> &Way {
+        &self.way
+    }
+
+    pub(crate) fn needs(&self) -> &[Need] {
+        &self.needs
+    }
+
+    /// Whether `trial` has all that this needs. It may pass all the same.
+    pub fn is_in(&self, trial: &Trial) -> bool {
+        let rule = self.way.0.rsplit(' ').next().and_then(Rule::parse);
+        match rule.filter(|rule| rule.effect().refuses() && self.needs.is_empty()) {
+            Some(rule) => trial.prediction().coverage.broken.contains(rule),
+            None => Facts::of(trial).hold(self),
+        }
+    }
+}
+
+impl fmt::Display for Trigger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let needs: Vec<String> = self.needs.iter().map(|need| need.0.join(" ")).collect();
+        write!(f, "{}{}{}", self.way, if needs.is_empty() { "" } else { NEEDS }, needs.join(", "))
+    }
+}
+
+/// What the step that `sighting` stops at has, so that a guess at a smaller case can keep it.
+pub(crate) fn culprit(trial: &Trial, sighting: &Sighting) -> Need {
+    let step = Subject::Step(trial.lowered.origin(sighting.divergence.step));
+    let fact = facts(trial, Some(&sighting.trace)).into_iter().find(|fact| fact.subject == step);
+    Need(fact.map(|fact| fact.words).unwrap_or_default())
+}
