@@ -34,6 +34,12 @@ graphcts_interp::keywords! {
         OtherMemory = "other-memory",
         /// Operands of up to 256 KiB.
         Large = "large",
+        /// Copies of 1 to 100 MiB.
+        HugeCopies = "huge-copies",
+        /// Graphs of 200 to 600 kernels.
+        BigGraphs = "big-graphs",
+        /// Wide forks and joins, with each predecessor slow in turn.
+        Fans = "fans",
         /// Other kernels, grids, blocks, shared memory and forms of arguments.
         LaunchShapes = "launch-shapes",
         /// Cooperative kernels and priorities.
@@ -98,7 +104,7 @@ impl Features {
         let chance = |feature| match feature {
             Feature::Kernel => 95,
             Feature::Delay | Feature::Update => share.max(60),
-            Feature::Large => share / 10,
+            Feature::Large | Feature::HugeCopies | Feature::BigGraphs => share / 10,
             _ => share,
         };
         self.iter().filter(|&feature| dice.percent(chance(feature))).collect()

@@ -11,6 +11,7 @@ mod draft;
 mod emit;
 mod features;
 mod fill;
+mod hunts;
 mod mutate;
 mod operations;
 mod pool;
@@ -50,13 +51,17 @@ fn build(mut dice: Dice, allowed: Features) -> Case {
     let features = allowed.draw(&mut dice);
     let mut builder = Builder::new(dice, features);
     type Scenario = fn(&mut Builder);
-    let scenarios: [(Feature, u32, Scenario); 6] = [
+    let scenarios: [(Feature, u32, Scenario); 10] = [
         (Feature::Alloc, 16, Builder::allocations),
         (Feature::Event, 6, Builder::event_handoff),
         (Feature::Semaphore, 10, Builder::semaphores),
         (Feature::Batch, 6, Builder::memory_wait),
         (Feature::Refusals, 24, Builder::refusal),
         (Feature::CaptureRules, 14, Builder::capture),
+        (Feature::Fans, 7, Builder::fan_in),
+        (Feature::Fans, 5, Builder::fan_out),
+        (Feature::BigGraphs, 4, Builder::big_graph),
+        (Feature::HugeCopies, 1, Builder::huge_copy),
     ];
     let mut choices = vec![(100, Builder::tenants as Scenario)];
     let enabled = scenarios.into_iter().filter(|&(feature, ..)| features.has(feature));
