@@ -12,6 +12,7 @@ use crate::diagnostic::{Diagnostic, Location};
 use crate::files::Source;
 use crate::judge;
 use crate::output::{WriteError, file_name, shell_word, write_whole};
+use crate::picture::Picture;
 use crate::reduce::Exhibit;
 use crate::results::Finding;
 
@@ -84,13 +85,52 @@ impl Archive {
             recurred: exhibit.rate.recurred,
             unattributed,
         };
-        let papers = [(CASE_FILE, exhibit.text())];
+        let papers = self.papers(&finding, &exhibit);
         for (name, contents) in &papers {
             write_whole(&folder.join(name), contents)?;
         }
         let papers = papers.into_iter().map(|(name, _)| name).collect();
         Ok(Dossier { finding, exhibit, folder, papers, cases: BTreeSet::new() })
     }
+
+    /// The name and the contents of each file that shows a finding.
+    fn papers(&self, finding: &Finding, exhibit: &Exhibit) -> Vec<(&'static str, String)> {
+        let Exhibit { trial, sighting, .. } = exhibit;
+        let picture = Picture::of_divergence(trial, &sighting.trace, &sighting.divergence);
+        vec![
+            (CASE_FILE, exhibit.text()),
+            ("graph.svg", picture.svg()),
+            ("report.md", self.bug_report(finding, exhibit)),
+        ]
+    }
+
+    /// Markdown for a vendor's bug tracker. Whatever comes from a case is fenced, and so stays text.
+    fn bug_report(&self, finding: &Finding, exhibit: &Exhibit) -> String {
+        let runtime = &self.runtime;
+        let stand_in = if runtime.hardware { "" } else { " This is a stand-in, and not a GPU." };
+        let version = env!("CARGO_PKG_VERSION");
+        let parts = [
+            format!("# Graphs: {}", finding.signature),
+            format!("Seen on {runtime} by graphcts {version}.{stand_in}"),
+            format!(
+                "## What happens\n\n{}",
+                fenced("text", &exhibit.explain(CASE_FILE).to_string())
+            ),
+            format!("## The case\n\n{}", fenced("kdl", &exhibit.text())),
+            format!(
+                "Saved as `{CASE_FILE}`, it runs with:\n\n{}",
+                fenced("sh", &format!("{} {CASE_FILE}", self.replay))
+            ),
+        ];
+        parts.join("\n\n") + "\n"
+    }
+}
+
+/// A Markdown block that `text` cannot end early.
+fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
 impl Dossier {

@@ -4,4 +4,5 @@ mod common;
 mod generator;
 mod judging;
 mod messages;
+mod reducing;
 mod workers;
