@@ -2,6 +2,7 @@
 
 mod common;
 mod generator;
+mod hip;
 mod judging;
 mod messages;
 mod reducing;

@@ -1,0 +1,131 @@
+//! AMD's real runtime on the software device.
+//!
+//! `GRAPHCTS_TEST_HIP` lists the libraries to test, separated by colons. `ci/test` sets it.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Output;
+
+use graphcts::backends::worker::{Launcher, Pipeline};
+use graphcts::backends::{Backend, Config};
+use graphcts::judge::Verdict;
+use graphcts::results::Results;
+
+use crate::common::{Folder, in_repository};
+
+struct Runtime {
+    library: PathBuf,
+    folder: Folder,
+}
+
+fn runtimes() -> Vec<Runtime> {
+    let Some(list) = std::env::var_os("GRAPHCTS_TEST_HIP") else {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI must set GRAPHCTS_TEST_HIP");
+        // Unlike `eprintln!`, this is not hidden when the test passes.
+        let notice = "SKIPPED: no HIP runtime. Set GRAPHCTS_TEST_HIP=$(ci/hip-runtime 6.3.3)";
+        writeln!(std::io::stderr(), "{notice}").unwrap();
+        return Vec::new();
+    };
+    std::env::split_paths(&list).map(|library| Runtime { library, folder: Folder::new() }).collect()
+}
+
+impl Runtime {
+    fn output(&self, arguments: &str) -> Output {
+        let mut command = self.folder.command(&format!("{arguments} --backend hip-soft"));
+        command.arg("--lib").arg(&self.library).output().unwrap()
+    }
+
+    #[track_caller]
+    fn run(&self, arguments: &str, exit_code: i32) -> Results {
+        let output = self.output(&format!("run {arguments}"));
+        assert_eq!(output.status.code(), Some(exit_code), "{:?}: {output:?}", self.library);
+        self.folder.results()
+    }
+
+    /// Runs these files of `docs/findings`, of which at least one must fail.
+    #[track_caller]
+    fn run_findings(&self, names: &[&str]) -> Results {
+        for name in names {
+            let file = in_repository(&format!("docs/findings/hip-{name}.kdl"));
+            self.folder.write(name, std::fs::read(file).unwrap());
+        }
+        self.run(&names.join(" "), 1)
+    }
+}
+
+fn failures(results: &Results) -> Vec<&str> {
+    let failing = results.findings.iter().filter(|finding| finding.verdict == Verdict::Fail);
+    failing.map(|finding| finding.signature.as_str()).collect()
+}
+
+#[test]
+fn doctor_finds_what_works_and_what_is_missing() {
+    for runtime in runtimes() {
+        let report = String::from_utf8(runtime.output("doctor").stdout).unwrap();
+        assert!(report.starts_with("hip-soft: software HSA device, HIP 6."), "{report}");
+        let supported = report.lines().find(|line| line.contains("supports:")).unwrap();
+        for feature in ["kernel", "memcpy", "memset", "host", "symbols", "capture-route"] {
+            assert!(supported.contains(feature), "{report}");
+        }
+        assert!(report.contains("unsupported: conditionals"), "{report}");
+    }
+}
+
+#[test]
+fn generated_cases_on_plain_streams_pass() {
+    for runtime in runtimes() {
+        // Every version loses edges in some graphs, so only streams can be expected to be clean.
+        let features = "kernel,memcpy,memset,host,pinned,delay,launch-shapes,streams-route";
+        let text = runtime.folder.run(&format!("gen --cases 1000 --only {features}"), 0);
+        let on_streams = |case: &&str| case.lines().next().unwrap().contains("route=streams");
+        let cases: Vec<&str> = text.split("\ncase ").filter(on_streams).collect();
+        runtime.folder.write("streams.kdl", format!("format 1\ncase {}", cases.join("\ncase ")));
+        let results = runtime.run("streams.kdl", 0);
+        assert!(results.summary.pass > 200 && !results.runtime.hardware, "{results:?}");
+    }
+}
+
+#[test]
+fn a_lost_edge_shows_on_nearly_every_launch() {
+    for runtime in runtimes() {
+        // Each version has one of the two bugs.
+        let results = runtime.run_findings(&["edge-from-child", "edge-between-lists"]);
+        let [finding] = &results.findings[..] else { panic!("{results:?}") };
+        assert_eq!(finding.count, 1);
+        assert!(finding.recurred >= 6, "{finding:?}");
+    }
+}
+
+#[test]
+fn the_run_goes_on_after_a_crash() {
+    for runtime in runtimes() {
+        let results = runtime.run_findings(&["child-grew", "half-applied-update"]);
+        let failures = failures(&results);
+        assert!(failures.iter().any(|signature| signature.contains("crash")), "{failures:?}");
+        assert_eq!((results.summary.fail, failures.len()), (2, 2));
+    }
+}
+
+#[test]
+fn a_page_fault_is_not_taken_for_a_crash() {
+    for runtime in runtimes() {
+        let results = runtime.run_findings(&["alloc-update", "memset-2d-overrun"]);
+        let is_fault = |signature: &&str| signature.contains("device fault");
+        // Only 6.3 builds alloc nodes on virtual memory.
+        let has_virtual_memory = results.runtime.version.starts_with("HIP 6.3");
+        assert_eq!(failures(&results).iter().any(is_fault), has_virtual_memory, "{results:?}");
+    }
+}
+
+#[test]
+fn hiprtc_compiles_the_kernels() {
+    // The hiprtc of the older packages aborts.
+    let is_recent = |runtime: &Runtime| runtime.library.to_string_lossy().contains("6.3");
+    for runtime in runtimes().into_iter().filter(is_recent) {
+        let mut config = Config::new(Backend::Hip);
+        config.library = Some(runtime.library);
+        let worker = Launcher::new(env!("CARGO_BIN_EXE_graphcts-softhsa"), config);
+        let info = Pipeline::start(worker).unwrap().info().clone();
+        assert_eq!((info.backend.as_str(), info.hardware), ("hip", false));
+    }
+}
