@@ -131,6 +131,11 @@ impl Graph {
         &self.nodes[index]
     }
 
+    /// The node at `index`, unless it has been removed.
+    pub fn present(&self, index: usize) -> Option<&Node> {
+        self.nodes.get(index).filter(|node| !node.removed)
+    }
+
     pub fn node_mut(&mut self, index: usize) -> &mut Node {
         &mut self.nodes[index]
     }

@@ -23,15 +23,11 @@ impl Caller {
     }
 }
 
-/// The successors of each node. Nodes are given by their positions in creation order.
+/// The successors of each node, by index. Removed nodes keep their places in the creation order.
 fn successors(graph: &Graph) -> Vec<Vec<(usize, EdgeData)>> {
-    let mut positions = vec![0; graph.index_bound()];
-    graph.nodes().enumerate().for_each(|(position, (index, _))| positions[index] = position);
-    let mut successors = vec![Vec::new(); graph.len()];
+    let mut successors = vec![Vec::new(); graph.index_bound()];
     for (index, node) in graph.nodes() {
-        for &(from, data) in &node.dependencies {
-            successors[positions[from]].push((positions[index], data));
-        }
+        node.dependencies.iter().for_each(|&(from, data)| successors[from].push((index, data)));
     }
     successors
 }
@@ -49,13 +45,18 @@ impl Updater<'_> {
         let as_many_made = old.index_bound() == new.index_bound();
         self.checks.require(caller.rule(Rule::UpdateLegacyNodesMade), as_many_made)?;
 
-        self.checks.require(caller.rule(Rule::UpdateNodeCount), old.len() == new.len())?;
-
         let mut updated = old.clone();
         let edges = successors(old).into_iter().zip(successors(new));
-        for (((index, was), (_, now)), (old_edges, new_edges)) in
-            old.nodes().zip(new.nodes()).zip(edges)
-        {
+        for (index, (old_edges, new_edges)) in edges.enumerate() {
+            let (was, now) = (old.present(index), new.present(index));
+            let removed_alike = was.is_some() == now.is_some();
+            self.checks.require(caller.rule(Rule::UpdateNodeCount), removed_alike).map_err(
+                |stop| match now {
+                    Some(unpaired) => stop.at(path.join(unpaired.name.clone())),
+                    None => stop,
+                },
+            )?;
+            let (Some(was), Some(now)) = (was, now) else { continue };
             let at_node = |stop: Stop| stop.at(path.join(now.name.clone()));
             self.checks
                 .require(caller.rule(Rule::UpdateLegacySuccessors), old_edges == new_edges)

@@ -1,5 +1,6 @@
 //! Launching and uploading executable graphs.
 
+use super::nodes::is_conditional;
 use super::streams::Event;
 use super::{Machine, Pairing, outside_model};
 use crate::Name;
@@ -60,9 +61,11 @@ impl Machine {
     }
 
     fn note_contents(&mut self, graph: &Graph, pairing: Pairing) {
+        let is_hazardous =
+            |body: &Graph| branches(body) || (is_conditional(body) && branches(graph));
         graph.visit(&mut |node| {
-            if node.inner.iter().any(|inner| inner.body.is_some() && branches(&inner.graph)) {
-                self.checks.hazard(Hazard::BranchingBody);
+            if node.inner.iter().any(|inner| inner.body.is_some() && is_hazardous(&inner.graph)) {
+                self.checks.hazard(Hazard::BranchingConditional);
             }
             if node.enabled {
                 return;

@@ -249,7 +249,7 @@ catalogue! {
     UpdateEdgeData "update.topology.edge-data", Observed, TOPOLOGY,
         "Paired edges have the same data. The node and the dependency are blamed.";
     UpdateLegacyPairing "update.legacy.pairing", Observed, Allows,
-        "The four-argument update call pairs nodes by creation order instead, checks them oldest first, and ignores the order of dependencies.";
+        "The four-argument update call pairs nodes by creation order instead, checks them oldest first, and ignores the order of dependencies. A removed node must pair with a removed one.";
     UpdateLegacyNodesMade "update.legacy.nodes-made", Observed, RefusesUpdate(Reason::NotSupported),
         "For the four-argument call, as many nodes were made in both graphs, removed ones included. No node is blamed.";
     UpdateLegacySuccessors "update.legacy.successors", Observed, TOPOLOGY,

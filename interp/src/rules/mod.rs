@@ -34,8 +34,9 @@ keywords! {
         MixedEdgeData = "mixed-edge-data",
         /// A launch with a disabled memset.
         DisabledMemset = "disabled-memset",
-        /// A launch with a conditional body whose nodes, or those of a child in it, are no chain.
-        BranchingBody = "branching-body",
+        /// A launch with a conditional body that is no chain, or with nested conditionals in a
+        /// graph that is none.
+        BranchingConditional = "branching-conditional",
     }
 }
 
