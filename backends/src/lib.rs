@@ -12,11 +12,13 @@ mod gpu;
 mod hip;
 pub mod player;
 mod runtime;
+mod timing;
 pub mod worker;
 
 pub use backend::{Backend, Config, OpenError, open};
 pub use cpu::Cpu;
 pub use runtime::{Halt, Rescue, Runtime, RuntimeInfo};
+pub use timing::{Timing, Timings};
 
 /// The one source of all kernels, for CUDA and HIP.
 pub const KERNEL_SOURCE: &str = include_str!("../kernels/kernels.cu");

@@ -34,6 +34,16 @@ pub trait Runtime {
     fn rescue(&self) -> Rescue {
         Rescue::default()
     }
+
+    /// Puts a timestamp on the main stream, if the device has a clock.
+    fn stamp(&mut self) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// The device time within each pair of stamps since the last call. It follows a full sync.
+    fn between_stamps(&mut self) -> Result<Vec<Duration>, Halt> {
+        Ok(Vec::new())
+    }
 }
 
 /// What a run ran on.

@@ -76,6 +76,7 @@ impl Api for Cuda {
     create! {
         create_stream() => cuStreamCreate(NON_BLOCKING);
         create_event() => cuEventCreate(DISABLE_TIMING);
+        create_timing_event() => cuEventCreate(0);
         create_graph() => cuGraphCreate(0);
         clone_graph(graph: Handle) => cuGraphClone(graph);
     }
@@ -117,6 +118,12 @@ impl Api for Cuda {
                 _ => self.driver.cuMemFree_v2(address),
             }
         }
+    }
+
+    fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32> {
+        let mut elapsed = 0.0;
+        // SAFETY: see the module.
+        unsafe { self.driver.cuEventElapsedTime(&raw mut elapsed, start, end) }.map(|()| elapsed)
     }
 
     fn symbol_address(&self) -> Result<Address> {

@@ -63,6 +63,7 @@ entry_points! {
         cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32);
         cuEventSynchronize(event: Handle);
         cuEventQuery(event: Handle);
+        cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
         cuLaunchKernel(function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32,
             shared: u32, stream: Handle, arguments: *mut *mut c_void, extra: *mut *mut c_void);
         cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, arguments: *mut *mut c_void,

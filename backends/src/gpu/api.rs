@@ -179,6 +179,9 @@ pub trait Api {
     fn create_stream(&self) -> Result<Handle>;
     fn destroy_stream(&self, stream: Handle) -> Result<()>;
     fn create_event(&self) -> Result<Handle>;
+    /// An event that notes when it is reached.
+    fn create_timing_event(&self) -> Result<Handle>;
+    fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32>;
     fn destroy_event(&self, event: Handle) -> Result<()>;
     fn record_event(&self, event: Handle, stream: Handle) -> Result<()>;
     fn wait_event(&self, event: Handle, stream: Handle) -> Result<()>;

@@ -177,7 +177,7 @@ impl<A: Api> Gpu<A> {
         let added = self.api.add_node(self.graphs.get(graph)?.handle, after, node)?;
         drop(params);
         let handle = added.node;
-        self.note_node(graph, name, op, added)?;
+        crate::timing::uncounted(|| self.note_node(graph, name, op, added))?;
         if let Op::Kernel(kernel) = op
             && kernel.attributes != Attributes::default()
         {

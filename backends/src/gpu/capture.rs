@@ -78,7 +78,8 @@ impl<A: Api> Gpu<A> {
         if self.captures.is_empty() {
             return None;
         }
-        self.api.capture_info(stream).ok().flatten().filter(|info| !info.is_invalidated)
+        let info = crate::timing::uncounted(|| self.api.capture_info(stream));
+        info.ok().flatten().filter(|info| !info.is_invalidated)
     }
 
     fn captured_graph(&self, info: &CaptureInfo) -> Option<Path> {

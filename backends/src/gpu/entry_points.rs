@@ -36,7 +36,8 @@ macro_rules! entry_points {
                     let call = stringify!($name);
                     let function = self.$name.ok_or_else(|| $crate::gpu::api::Error::missing(call))?;
                     // SAFETY: the caller vouches for the arguments.
-                    $crate::gpu::api::Error::check(call, unsafe { function($($argument),*) })
+                    let status = $crate::timing::counted(|| unsafe { function($($argument),*) });
+                    $crate::gpu::api::Error::check(call, status)
                 }
             )*
         }

@@ -14,6 +14,7 @@ mod resolve;
 mod vulkan;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use graphcts_interp::Name;
 use graphcts_interp::case::{Action, Case, MAIN_STREAM};
@@ -82,6 +83,8 @@ pub struct Gpu<A> {
     execs: Named<Handle>,
     streams: Named<Handle>,
     events: Named<Handle>,
+    /// The events of [`Runtime::stamp`].
+    stamps: Vec<Handle>,
     semaphores: Named<Semaphore>,
     conditional_handles: Named<u64>,
     /// The running captures: the stream that began each, and the graph that it makes.
@@ -106,6 +109,7 @@ impl<A: Api> Gpu<A> {
             execs: Named::default(),
             streams: Named::default(),
             events: Named::default(),
+            stamps: Vec::new(),
             semaphores: Named::default(),
             conditional_handles: Named::default(),
             captures: Vec::new(),
@@ -151,7 +155,10 @@ impl<A: Api> Gpu<A> {
             |outcome: Result<()>| result = std::mem::replace(&mut result, Ok(())).and(outcome);
         self.execs.drain().for_each(|exec| note(api.destroy_exec(exec)));
         self.graphs.drain().for_each(|graph| note(api.destroy_graph(graph)));
-        self.events.drain().for_each(|event| note(api.destroy_event(event)));
+        self.events
+            .drain()
+            .chain(self.stamps.drain(..))
+            .for_each(|event| note(api.destroy_event(event)));
         self.semaphores
             .drain()
             .for_each(|semaphore| note(api.destroy_semaphore(semaphore.imported)));
@@ -213,5 +220,21 @@ impl<A: Api> Runtime for Gpu<A> {
 
     fn rescue(&self) -> Rescue {
         self.rescue.clone()
+    }
+
+    fn stamp(&mut self) -> std::result::Result<(), Halt> {
+        let event = self.api.create_timing_event().map_err(halt)?;
+        self.stamps.push(event);
+        self.stream(&MAIN_STREAM).and_then(|main| self.api.record_event(event, main)).map_err(halt)
+    }
+
+    fn between_stamps(&mut self) -> std::result::Result<Vec<Duration>, Halt> {
+        let between = |&[start, end]: &[Handle; 2]| {
+            let seconds = self.api.milliseconds_between(start, end)? / 1e3;
+            Ok(Duration::try_from_secs_f32(seconds).unwrap_or_default())
+        };
+        let times: Result<_> = self.stamps.as_chunks().0.iter().map(between).collect();
+        let destroyed = self.stamps.drain(..).try_for_each(|event| self.api.destroy_event(event));
+        destroyed.and(times).map_err(halt)
     }
 }

@@ -119,6 +119,17 @@ impl Api for Hip {
         handle_from(|out| unsafe { self.hip.hipStreamCreateWithFlags(out, NON_BLOCKING) })
     }
 
+    fn create_timing_event(&self) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.hip.hipEventCreateWithFlags(out, 0) })
+    }
+
+    fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32> {
+        let mut elapsed = 0.0;
+        // SAFETY: see the module.
+        unsafe { self.hip.hipEventElapsedTime(&raw mut elapsed, start, end) }.map(|()| elapsed)
+    }
+
     fn create_event(&self) -> Result<Handle> {
         // SAFETY: see the module.
         handle_from(|out| unsafe { self.hip.hipEventCreateWithFlags(out, DISABLE_TIMING) })

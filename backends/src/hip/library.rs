@@ -139,6 +139,7 @@ entry_points! {
         hipEventRecordWithFlags(event: Handle, stream: Handle, flags: u32);
         hipEventSynchronize(event: Handle);
         hipEventQuery(event: Handle);
+        hipEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
 
         hipImportExternalSemaphore(semaphore: Out, description: *const SemaphoreDescription);
         hipDestroyExternalSemaphore(semaphore: Handle);

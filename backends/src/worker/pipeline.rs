@@ -14,7 +14,7 @@ use graphcts_interp::trace::{Ending, Trace};
 use super::process::Process;
 use super::protocol::{self, Job, Reply};
 use crate::hip::soft;
-use crate::{Backend, Config, OpenError, RuntimeInfo};
+use crate::{Backend, Config, OpenError, RuntimeInfo, Timings};
 
 /// How long a runtime may take to start. The first start compiles kernels.
 const START_TIME: Duration = Duration::from_secs(120);
@@ -77,13 +77,22 @@ pub struct Pipeline {
     /// The cases that the worker has finished.
     played: u64,
     starts: u64,
+    timings: Timings,
 }
 
 impl Pipeline {
     /// Starts a worker and waits until its runtime is open.
     pub fn start(launcher: Launcher) -> Result<Self, PipelineError> {
         let (info, pending) = (RuntimeInfo::default(), VecDeque::new());
-        let mut pipeline = Self { launcher, info, process: None, pending, played: 0, starts: 0 };
+        let mut pipeline = Self {
+            launcher,
+            info,
+            process: None,
+            pending,
+            played: 0,
+            starts: 0,
+            timings: Timings::default(),
+        };
         pipeline.process = Some(pipeline.spawn()?);
         Ok(pipeline)
     }
@@ -135,6 +144,7 @@ impl Pipeline {
         let is_alive = loop {
             match self.listen(&process, limit)? {
                 Heard::Reply(Reply::Entry(entry)) => entry.add_to(&mut trace),
+                Heard::Reply(Reply::Timed(timings)) => self.timings = timings,
                 Heard::Reply(Reply::Played(whole)) => {
                     trace = whole;
                     break !matches!(trace.ending, Ending::DeviceFault(_));
@@ -153,6 +163,11 @@ impl Pipeline {
         self.played = if is_alive { self.played + 1 } else { 0 };
         self.process = is_alive.then_some(process);
         Ok(Some(trace))
+    }
+
+    /// The times that came with the last trace of a [`Job::timed`].
+    pub fn take_timings(&mut self) -> Timings {
+        std::mem::take(&mut self.timings)
     }
 
     fn spawn(&mut self) -> Result<Process, PipelineError> {

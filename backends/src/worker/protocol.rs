@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::player::{Entry, Plan};
-use crate::{Config, OpenError, RuntimeInfo};
+use crate::{Config, OpenError, RuntimeInfo, Timing, Timings};
 
 /// postcard does not describe itself, so both sides must come from one build.
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -33,6 +33,7 @@ pub(super) struct Request<'a> {
     pub deadline: Duration,
     /// Whether to send each answer at once. That is slower, and shows where a crash happens.
     pub aloud: bool,
+    pub timing: Option<Timing>,
 }
 
 /// A message from a worker.
@@ -41,6 +42,8 @@ pub(super) enum Reply {
     Ready(RuntimeInfo),
     Unavailable(OpenError),
     Entry(Entry),
+    /// It comes just before the trace of a timed case.
+    Timed(Timings),
     Played(Trace),
 }
 
@@ -96,8 +99,24 @@ impl Job {
         deadline: Duration,
         aloud: bool,
     ) -> Result<Self, ProtocolError> {
-        let request =
-            Request { case: Cow::Borrowed(case), plan: prediction.into(), deadline, aloud };
-        Ok(Self { message: Arc::new(encode(&request)?), deadline })
+        let (case, plan) = (Cow::Borrowed(case), prediction.into());
+        Self::of(&Request { case, plan, deadline, aloud, timing: None })
+    }
+
+    /// A job whose steps are timed: see [`Pipeline::take_timings`](super::Pipeline::take_timings).
+    ///
+    /// Only the snapshots after its full syncs hold anything.
+    pub fn timed(
+        case: &Case,
+        prediction: &Prediction,
+        deadline: Duration,
+        timing: Timing,
+    ) -> Result<Self, ProtocolError> {
+        let (case, plan) = (Cow::Borrowed(case), prediction.into());
+        Self::of(&Request { case, plan, deadline, aloud: false, timing: Some(timing) })
+    }
+
+    fn of(request: &Request) -> Result<Self, ProtocolError> {
+        Ok(Self { message: Arc::new(encode(request)?), deadline: request.deadline })
     }
 }

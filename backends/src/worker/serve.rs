@@ -12,7 +12,8 @@ use graphcts_interp::trace::Ending;
 
 use super::HANG_EXIT_CODE;
 use super::protocol::{self, Hello, ProtocolError, Reply, Request};
-use crate::player::{Entry, play_aloud};
+use crate::player::{Entry, play, play_aloud};
+use crate::timing::Timed;
 use crate::{Config, OpenError, Rescue, Runtime};
 
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(20);
@@ -79,14 +80,21 @@ pub fn serve(
     watch(&shared).rescue = runtime.rescue();
     send(&Reply::Ready(runtime.info()))?;
 
-    for Request { case, plan, deadline, aloud } in requests {
+    for Request { case, plan, deadline, aloud, timing } in requests {
         watch(&shared).deadline = Instant::now().checked_add(deadline);
-        let trace = play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {
-            if aloud {
-                // A broken connection is noticed below, once the device is idle.
-                let _ = send(&Reply::Entry(entry.clone()));
+        // A broken connection is noticed below, once the device is idle.
+        let trace = match timing {
+            Some(timing) => {
+                let mut timed = Timed::new(&mut *runtime, timing);
+                let trace = play(&mut timed, &case, plan);
+                let _ = send(&Reply::Timed(timed.timings));
+                trace
             }
-        });
+            None if aloud => play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {
+                let _ = send(&Reply::Entry(entry.clone()));
+            }),
+            None => play(&mut *runtime, &case, plan),
+        };
         watch(&shared).deadline = None;
         let is_poisoned = matches!(trace.ending, Ending::DeviceFault(_));
         if send(&Reply::Played(trace)).is_err() || is_poisoned {

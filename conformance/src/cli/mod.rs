@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, and progress and errors to standard error.
 
 mod backend;
+mod bench;
 mod check;
 mod compare;
 mod doctor;
@@ -44,6 +45,7 @@ enum Command {
     Judge(judge::Args),
     Merge(merge::Args),
     Compare(compare::Args),
+    Bench(bench::Args),
     /// Plays cases for another graphcts process
     #[command(hide = true)]
     Worker,
@@ -108,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Judge(args) => judge::run(&args, out),
         Command::Merge(args) => merge::run(&args, out),
         Command::Compare(args) => compare::run(&args, out),
+        Command::Bench(args) => bench::run(&args, out),
         Command::Worker => {
             let Err(error) = graphcts::backends::worker::serve(graphcts::backends::open);
             Err(Failure::not_done(format!("`worker` is only for graphcts to start: {error}")))

@@ -231,7 +231,7 @@ fn sorted(topology: &Topology) -> Topology {
     Topology(nodes)
 }
 
-fn compare_sights(sight: &Sight, snapshot: &Snapshot) -> Option<Symptom> {
+pub(crate) fn compare_sights(sight: &Sight, snapshot: &Snapshot) -> Option<Symptom> {
     if let Some(overrun) = &snapshot.overrun {
         return Some(Symptom::Overrun(overrun.clone()));
     }

@@ -1,5 +1,6 @@
 //! The suite as its users meet it. All modules share one test binary, since each one costs a link.
 
+mod bench;
 mod common;
 mod generator;
 mod hip;

@@ -1,0 +1,134 @@
+//! Timing a case.
+//!
+//! The stopwatch runs only inside the vendor's functions, so looking up names and laying out
+//! arguments is not counted. Device time is taken between events on the main stream.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use graphcts_interp::Name;
+use graphcts_interp::case::{Action, Case, Scope};
+use graphcts_interp::trace::{Answer, Snapshot};
+use serde::{Deserialize, Serialize};
+
+use crate::runtime::{Halt, Runtime, RuntimeInfo};
+
+/// How to time a case. No step of it may be skipped.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Timing {
+    /// The steps whose work on the main stream is timed on the device. In order.
+    pub on_device: Vec<usize>,
+    /// Makes every call take this many percent longer, to test a gate.
+    pub slowdown: u32,
+}
+
+/// How long a case took.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Timings {
+    /// For each step, the time in the runtime's functions.
+    pub steps: Vec<Duration>,
+    /// One for each of [`Timing::on_device`], or none if the runtime has no device clock.
+    pub on_device: Vec<Duration>,
+}
+
+#[derive(Clone, Copy)]
+struct Stopwatch {
+    elapsed: Duration,
+    /// What reading the clock adds to each measurement.
+    overhead: Duration,
+    slowdown: u32,
+}
+
+thread_local! {
+    /// It is set only during a step of a timed case.
+    static STOPWATCH: Cell<Option<Stopwatch>> = const { Cell::new(None) };
+}
+
+/// Makes a call to the runtime, and counts its time if a step is being timed.
+#[inline]
+pub(crate) fn counted<T>(call: impl FnOnce() -> T) -> T {
+    let Some(mut stopwatch) = STOPWATCH.get() else { return call() };
+    let start = Instant::now();
+    let result = call();
+    let mut took = start.elapsed();
+    let planted = took.saturating_sub(stopwatch.overhead).saturating_mul(stopwatch.slowdown) / 100;
+    let until = took + planted;
+    while took < until {
+        took = start.elapsed();
+    }
+    stopwatch.elapsed += took.saturating_sub(stopwatch.overhead);
+    STOPWATCH.set(Some(stopwatch));
+    result
+}
+
+/// Makes calls that only serve the player, and that a user's program would not make.
+pub(crate) fn uncounted<T>(calls: impl FnOnce() -> T) -> T {
+    let stopwatch = STOPWATCH.take();
+    let result = calls();
+    STOPWATCH.set(stopwatch);
+    result
+}
+
+fn clock_overhead() -> Duration {
+    (0..32).map(|_| Instant::now().elapsed()).min().unwrap_or_default()
+}
+
+/// A runtime whose steps are timed. It reads memory only after full syncs, and gives empty
+/// snapshots after the others, since a copy between two launches would slow the second.
+pub(crate) struct Timed<'a> {
+    runtime: &'a mut dyn Runtime,
+    timing: Timing,
+    overhead: Duration,
+    is_fully_synced: bool,
+    pub timings: Timings,
+}
+
+impl<'a> Timed<'a> {
+    pub fn new(runtime: &'a mut dyn Runtime, timing: Timing) -> Self {
+        let (overhead, timings) = (clock_overhead(), Timings::default());
+        Self { runtime, timing, overhead, is_fully_synced: false, timings }
+    }
+
+    fn timed_call(&mut self, action: &Action) -> Result<Answer, Halt> {
+        let (overhead, slowdown) = (self.overhead, self.timing.slowdown);
+        STOPWATCH.set(Some(Stopwatch { elapsed: Duration::ZERO, overhead, slowdown }));
+        let answer = self.runtime.call(action);
+        self.timings.steps.extend(STOPWATCH.take().map(|stopwatch| stopwatch.elapsed));
+        answer
+    }
+}
+
+impl Runtime for Timed<'_> {
+    fn info(&self) -> RuntimeInfo {
+        self.runtime.info()
+    }
+
+    fn begin(&mut self, case: &Case, overrun: &[usize]) -> Result<(), Halt> {
+        self.timings.steps.reserve(case.steps.len());
+        self.runtime.begin(case, overrun)
+    }
+
+    fn call(&mut self, action: &Action) -> Result<Answer, Halt> {
+        self.is_fully_synced = matches!(action, Action::Sync(Scope::All));
+        if !self.timing.on_device.contains(&self.timings.steps.len()) {
+            return self.timed_call(action);
+        }
+        self.runtime.stamp()?;
+        let answer = self.timed_call(action)?;
+        self.runtime.stamp().map(|()| answer)
+    }
+
+    fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt> {
+        if !self.is_fully_synced {
+            return Ok(Snapshot::default());
+        }
+        self.timings.on_device.extend(self.runtime.between_stamps()?);
+        self.runtime.look(buffers)
+    }
+
+    fn end(&mut self, live: &[Name]) -> Result<(), Halt> {
+        self.runtime.end(live)
+    }
+}

@@ -1,0 +1,63 @@
+//! The speed of the suite's own parts, none of which needs a GPU.
+
+use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use graphcts::bench::Shape;
+use graphcts::campaign::Trial;
+use graphcts::generate::{self, Features};
+use graphcts::interp::case::{Action, Case};
+use graphcts::interp::{predict, text};
+
+/// Enough generated cases to hold the usual mix.
+const MIX: u64 = 256;
+const SIZES: [u32; 3] = [16, 1024, 65_536];
+
+fn mix() -> Vec<Case> {
+    (0..MIX).map(|index| generate::case(0, index, Features::all())).collect()
+}
+
+fn generated_cases(criterion: &mut Criterion) {
+    let cases = mix();
+    let printed = text::print(&cases);
+    let mut group = criterion.benchmark_group("mix");
+    group.throughput(Throughput::Elements(MIX));
+    group.bench_function("generation", |bencher| bencher.iter(mix));
+    group.bench_function("interpretation", |bencher| {
+        let interpret = |case: &Case| Trial::new(case.clone()).expect("it is defined");
+        bencher.iter(|| cases.iter().map(interpret).collect::<Vec<_>>())
+    });
+    group.throughput(Throughput::Bytes(printed.len() as u64));
+    group.bench_function("parsing", |bencher| {
+        bencher.iter(|| text::parse(&printed).expect("it was printed"))
+    });
+}
+
+/// Interprets the case that `make` gives for each shape and size.
+fn by_shape(criterion: &mut Criterion, name: &str, make: impl Fn(Shape, u32) -> Case) {
+    let mut group = criterion.benchmark_group(name);
+    group.sample_size(10);
+    for shape in [Shape::Chain, Shape::Wide, Shape::Layers, Shape::Fan] {
+        for nodes in SIZES {
+            group.throughput(Throughput::Elements(nodes.into()));
+            group.bench_function(BenchmarkId::new(shape.to_string(), nodes), |bencher| {
+                let case = make(shape, nodes);
+                bencher.iter(|| predict(&case).expect("it is defined"))
+            });
+        }
+    }
+}
+
+/// A launch holds every access against the earlier ones to the same bytes.
+fn race_detection(criterion: &mut Criterion) {
+    by_shape(criterion, "race-detection", |shape, nodes| shape.workload(nodes, 1).launched());
+}
+
+fn update_pairing(criterion: &mut Criterion) {
+    by_shape(criterion, "update-pairing", |shape, nodes| {
+        let mut case = shape.workload(nodes, 1).updated();
+        case.steps.retain(|step| !matches!(step.action, Action::Launch { .. }));
+        case
+    });
+}
+
+criterion_group!(benches, generated_cases, race_detection, update_pairing);
+criterion_main!(benches);

@@ -1,0 +1,52 @@
+//! Timing graph operations on a runtime. `docs/bench.md` says what is measured, and how.
+//!
+//! A [`Workload`] is a graph of some [`Shape`] or from a case. [`measure`] plays cases that are made
+//! from it, checks their results against the interpreter, and gives a [`Report`]. [`compare`] holds
+//! that against an earlier one.
+
+mod gate;
+mod measure;
+mod operation;
+mod page;
+mod plain_streams;
+mod probe;
+mod report;
+mod script;
+mod shape;
+mod statistics;
+mod table;
+mod workload;
+
+use std::path::Path;
+
+pub use gate::{Change, Comparison, Regression, check_hardware, compare};
+pub use measure::{Options, measure};
+pub use operation::Operation;
+pub use report::{BreakEven, Payoff, Point, Report, Series, Timed};
+pub use shape::Shape;
+pub use workload::Workload;
+
+use crate::output::{WriteError, write_whole};
+
+/// Why a report could not be saved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SaveError {
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Page(#[from] askama::Error),
+}
+
+/// Writes `bench.json`, `bench.csv` and `bench.html` into `folder`.
+pub fn save(
+    report: &Report,
+    comparison: Option<&Comparison>,
+    folder: &Path,
+) -> Result<(), SaveError> {
+    write_whole(&folder.join(report::FILE_NAME), serde_json::to_string_pretty(report)? + "\n")?;
+    write_whole(&folder.join("bench.csv"), report.csv())?;
+    Ok(write_whole(&folder.join("bench.html"), page::render(report, comparison)?)?)
+}

@@ -1,0 +1,166 @@
+//! A probe: one script, ready to be played again and again, and the times that it has given.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use graphcts_backends::worker::{Job, Pipeline, PipelineError};
+use graphcts_backends::{Timing, Timings};
+use graphcts_interp::prediction::{Outcome, Sight};
+use graphcts_interp::trace::{Ending, Trace};
+
+use super::operation::Operation;
+use super::report::Point;
+use super::script::Script;
+use super::statistics;
+use crate::campaign::Trial;
+use crate::judge::{Symptom, compare_sights};
+
+/// Larger graphs take so long that one sample a round is steady, even without a warm-up.
+const WARMED_UP_TO: u32 = 1024;
+const FEWEST_WARM_SAMPLES: usize = 3;
+/// Wide graphs take time that grows faster than the deadline of a trial does.
+const DEADLINE: Duration = Duration::from_secs(30);
+
+/// Why a probe gives no times.
+pub(super) enum Problem {
+    /// It cannot be timed on this runtime, for this reason.
+    Omitted(String),
+    /// The runtime went wrong, in this way.
+    Failed(String),
+    Worker(PipelineError),
+}
+
+impl From<PipelineError> for Problem {
+    fn from(error: PipelineError) -> Self {
+        Self::Worker(error)
+    }
+}
+
+/// It keeps only what it needs of its case, since those of the largest graphs would fill memory.
+pub(super) struct Probe {
+    nodes: u32,
+    job: Job,
+    /// The word for each step.
+    calls: Vec<&'static str>,
+    /// What the interpreter says that memory holds in the end.
+    expected: Option<Sight>,
+    on_host: Vec<(Operation, Range<usize>)>,
+    on_device: Vec<Operation>,
+    /// For each operation, its median in each round, in microseconds.
+    medians: BTreeMap<Operation, Vec<f64>>,
+    samples: usize,
+}
+
+impl Probe {
+    pub fn new(script: Script, nodes: u32, slowdown: u32) -> Result<Self, Problem> {
+        let Script { case, on_host, on_device } = script;
+        let mut trial = Trial::new(case).map_err(|error| Problem::Omitted(error.message))?;
+        let prediction = trial.prediction();
+        if let Some(hazard) = prediction.hazards.first() {
+            return Err(Problem::Omitted(format!("it may fault a device: {hazard}")));
+        }
+        if let Some((_, rule)) = prediction.doubt {
+            return Err(Problem::Omitted(format!("{rule} leaves its result open")));
+        }
+        let is_refused = |outcome: &&Outcome| !outcome.answer.status.is_success();
+        if let Some(Outcome { rule, .. }) = prediction.outcomes.iter().flatten().find(is_refused) {
+            return Err(Problem::Omitted(format!("{rule} refuses one of the calls")));
+        }
+        let mut timing = Timing::default();
+        let (on_device, steps) = on_device.into_iter().unzip();
+        (timing.on_device, timing.slowdown) = (steps, slowdown);
+        let job = Job::timed(trial.played(), prediction, trial.deadline(DEADLINE), timing);
+        Ok(Self {
+            nodes,
+            job: job.map_err(|error| Problem::Omitted(error.to_string()))?,
+            calls: trial.played().actions().map(|action| action.keyword()).collect(),
+            expected: trial.lowered.prediction.sights.pop(),
+            on_host,
+            on_device,
+            medians: BTreeMap::new(),
+            samples: 0,
+        })
+    }
+
+    /// Takes the samples of one round, for about `time`.
+    pub fn round(&mut self, pipeline: &mut Pipeline, time: Duration) -> Result<(), Problem> {
+        let is_warmed_up = self.nodes <= WARMED_UP_TO;
+        if is_warmed_up {
+            self.play(pipeline, 1)?;
+        }
+        let start = Instant::now();
+        let mut samples =
+            self.play(pipeline, if is_warmed_up { FEWEST_WARM_SAMPLES } else { 1 })?;
+        while start.elapsed() < time / 2 {
+            samples.extend(self.play(pipeline, samples.len())?);
+        }
+        self.samples += samples.len();
+
+        let mut times: BTreeMap<Operation, Vec<f64>> = BTreeMap::new();
+        for (operation, time) in samples.iter().flat_map(|timings| self.times(timings)) {
+            times.entry(operation).or_default().push(time.as_secs_f64() * 1e6);
+        }
+        for (operation, mut times) in times {
+            self.medians.entry(operation).or_default().push(statistics::median(&mut times));
+        }
+        Ok(())
+    }
+
+    /// The estimate for each operation, from the rounds so far.
+    pub fn points(&self) -> impl Iterator<Item = (Operation, Point)> {
+        let point = |medians: &[f64]| statistics::estimate(self.nodes, self.samples, medians);
+        self.medians.iter().map(move |(&operation, medians)| (operation, point(medians)))
+    }
+
+    fn times<'a>(&'a self, timings: &'a Timings) -> impl Iterator<Item = (Operation, Duration)> {
+        let on_host = self.on_host.iter().filter_map(|(operation, steps)| {
+            Some((*operation, timings.steps.get(steps.clone())?.iter().sum()))
+        });
+        on_host.chain(self.on_device.iter().copied().zip(timings.on_device.iter().copied()))
+    }
+
+    fn play(&self, pipeline: &mut Pipeline, count: usize) -> Result<Vec<Timings>, Problem> {
+        (0..count).for_each(|_| pipeline.submit(self.job.clone()));
+        let mut samples = Vec::with_capacity(count);
+        while let Some(trace) = pipeline.next_trace()? {
+            // A worker that has gone wrong is not trusted with other times.
+            self.check(&trace).inspect_err(|_| pipeline.clear())?;
+            samples.push(pipeline.take_timings());
+        }
+        Ok(samples)
+    }
+
+    /// Only a case that did all its work, and did it right, counts.
+    fn check(&self, trace: &Trace) -> Result<(), Problem> {
+        for (call, answer) in self.calls.iter().zip(&trace.answers) {
+            // Whether a refusal is allowed is for `graphcts run` to judge.
+            if let Some(answer) = answer.as_ref().filter(|answer| !answer.status.is_success()) {
+                return Err(Problem::Omitted(format!(
+                    "the runtime answers `{call}` with {answer}"
+                )));
+            }
+        }
+        let failure = match &trace.ending {
+            Ending::Played => {
+                let last = self.expected.as_ref().zip(trace.snapshots.last());
+                match last.and_then(|(sight, snapshot)| compare_sights(sight, snapshot)) {
+                    None => return Ok(()),
+                    Some(Symptom::Bytes { buffer, offset, .. }) => {
+                        format!("byte {offset} of `{buffer}` is not what the interpreter predicts")
+                    }
+                    Some(Symptom::Overrun(at)) => format!("it wrote outside `{}`", at.buffer),
+                    Some(_) => "host nodes did not run as the interpreter predicts".to_owned(),
+                }
+            }
+            Ending::Unsupported(feature) => {
+                return Err(Problem::Omitted(format!("the runtime lacks {feature}")));
+            }
+            Ending::Inconclusive(reason) => return Err(Problem::Omitted(reason.clone())),
+            Ending::DeviceFault(fault) => format!("the device faulted: {fault}"),
+            Ending::Crash(how) => format!("the runtime crashed: {how}"),
+            Ending::Hang => "the runtime hangs".to_owned(),
+        };
+        Err(Problem::Failed(failure))
+    }
+}

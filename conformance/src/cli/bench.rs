@@ -1,0 +1,152 @@
+//! `graphcts bench`.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::value_parser;
+use graphcts::bench::{self, Comparison, Options, Report, Shape, Workload};
+use graphcts::diagnostic::{Diagnostic, printable};
+use graphcts::files;
+
+use super::{Exit, Failure, Outcome, backend, keyword, tell};
+
+/// Times graph operations on a runtime, and gates on slowdowns
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  graphcts bench --backend cuda --out before\n  \
+    graphcts bench --backend cuda --baseline before\n  graphcts bench my-cases.kdl")]
+pub struct Args {
+    /// Case files and folders. The first graph that each case instantiates is timed
+    #[arg(conflicts_with_all = ["shape", "max_nodes", "time"])]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    backend: backend::Args,
+    /// The built-in shapes to time [default: all]
+    #[arg(long, value_delimiter = ',', value_parser = keyword::<Shape>())]
+    shape: Vec<Shape>,
+    /// The largest size of a shape [default: 65536, or 256 with --quick]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=65_536))]
+    max_nodes: Option<u32>,
+    /// Shapes stop growing when the run would pass this [default: 3min, or 20s with --quick]
+    #[arg(long, value_parser = humantime::parse_duration)]
+    time: Option<Duration>,
+    /// Takes small graphs and few samples
+    #[arg(long)]
+    quick: bool,
+    /// In how many fresh processes each time is taken
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..=100))]
+    rounds: u32,
+    /// Fails on slowdowns and worse growth against this bench.json, or the one in this folder
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
+    /// The slowdown that passes even if it is beyond the noise
+    #[arg(long, value_name = "PERCENT", default_value_t = 20, requires = "baseline")]
+    tolerance: u32,
+    /// Makes every call take this much longer, to see the gate catch it
+    #[arg(long, value_name = "PERCENT", default_value_t = 0, hide_default_value = true, value_parser = value_parser!(u32).range(..=1000))]
+    plant_slowdown: u32,
+    /// Measures nothing, and takes the times of this earlier run
+    #[arg(long, value_name = "PATH", conflicts_with_all = [
+        "paths", "backend", "shape", "max_nodes", "time", "quick", "rounds", "plant_slowdown",
+    ])]
+    from: Option<PathBuf>,
+    /// The folder for bench.json, bench.csv and bench.html
+    #[arg(long, value_name = "DIR", default_value = "graphcts-out")]
+    out: PathBuf,
+}
+
+impl Args {
+    fn options(&self) -> Result<Options, Failure> {
+        let mut options = if self.quick { Options::quick() } else { Options::default() };
+        options.given = self.workloads()?;
+        if !self.shape.is_empty() || !self.paths.is_empty() {
+            options.shapes.retain(|shape| self.shape.contains(shape));
+        }
+        options.max_nodes = self.max_nodes.unwrap_or(options.max_nodes);
+        options.budget = self.time.unwrap_or(options.budget);
+        (options.rounds, options.slowdown) = (self.rounds, self.plant_slowdown);
+        Ok(options)
+    }
+
+    fn workloads(&self) -> Result<Vec<Workload>, Failure> {
+        let (mut workloads, mut names) = (Vec::new(), HashSet::new());
+        for loaded in files::load(&self.paths)? {
+            let name = &loaded.case().name;
+            if !names.insert(name.clone()) {
+                let message = format!("two cases are called `{name}`, and times go by name");
+                return Err(Diagnostic::error(message).label(loaded.location(0), "").into());
+            }
+            match Workload::from_case(loaded.case()).map_err(|error| loaded.explain(error))? {
+                Some(workload) => workloads.push(workload),
+                None => tell(printable(&format!("`{name}` instantiates no graph to time"))),
+            }
+        }
+        Ok(workloads)
+    }
+
+    fn measure(&self, baseline: Option<&Report>) -> Result<Report, Failure> {
+        let options = self.options()?;
+        let pipeline = self.backend.start(0, &backend::stop_flag()?)?;
+        if let Some(baseline) = baseline {
+            bench::check_hardware(baseline, pipeline.info())?;
+        }
+        let kind = pipeline.launcher().config.backend;
+        let mut progress = |round| tell(format_args!("Round {round} of {}", options.rounds));
+        bench::measure(pipeline, &options, &mut progress).map_err(|e| backend::explain(kind, e))
+    }
+}
+
+pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
+    if args.baseline.is_some() && args.from.is_none() && args.backend.backend.0.is_none() {
+        let help = "with `auto`, a GPU that fails to start would go unnoticed".to_owned();
+        return Err(Diagnostic::error("--baseline needs a named --backend")
+            .note("help", help)
+            .into());
+    }
+    let baseline = args.baseline.as_deref().map(Report::read).transpose()?;
+    let report = match &args.from {
+        Some(path) => Report::read(path)?,
+        None => args.measure(baseline.as_ref())?,
+    };
+    let baseline = baseline.filter(|_| report.complete);
+    let comparison =
+        baseline.map(|baseline| bench::compare(&baseline, &report, args.tolerance)).transpose()?;
+    bench::save(&report, comparison.as_ref(), &args.out).map_err(Failure::not_done)?;
+    // The verdict stands even if nobody reads the tables to their end.
+    match print(&report, comparison.as_ref(), args, out) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => verdict(&report, comparison.as_ref()),
+    }
+}
+
+fn print(
+    report: &Report,
+    comparison: Option<&Comparison>,
+    args: &Args,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    write!(out, "{report}")?;
+    if let Some(Comparison { compared, regressions, .. }) = comparison {
+        for regression in regressions {
+            writeln!(out, "regression: {}", printable(&regression.to_string()))?;
+        }
+        let count = regressions.len();
+        writeln!(out, "Times compared with the baseline: {compared}. Regressions: {count}.")?;
+    }
+    writeln!(out, "Report: {}", args.out.join("bench.html").display())
+}
+
+fn verdict(report: &Report, comparison: Option<&Comparison>) -> Outcome {
+    if report.has_failures() || comparison.is_some_and(|c| !c.regressions.is_empty()) {
+        Ok(Exit::Findings)
+    } else if !report.complete {
+        Err(Failure::not_done("the run was interrupted"))
+    } else if report.graphs.iter().all(|graph| graph.series.is_empty()) {
+        Err(Failure::not_done("nothing could be timed"))
+    } else if comparison.is_some_and(|comparison| comparison.compared == 0) {
+        Err(Failure::not_done("the baseline has none of these times, so nothing was gated"))
+    } else {
+        Ok(Exit::Conforms)
+    }
+}
