@@ -79,6 +79,7 @@ pub(super) struct Memory {
     arenas: Vec<Allocation>,
     /// Pinned memory that those copies go through.
     staging: Allocation,
+    is_filling: bool,
     /// Allocations that end with the case.
     temporary: Vec<Allocation>,
     blocks: Vec<Block>,
@@ -144,6 +145,7 @@ impl Memory {
             stream: api.create_stream()?,
             arenas: Vec::new(),
             staging: Allocation::new(api, Space::Pinned, SMALLEST_ARENA)?,
+            is_filling: false,
             temporary: Vec::new(),
             blocks: Vec::new(),
             buffers: Named::default(),
@@ -151,6 +153,7 @@ impl Memory {
         })
     }
 
+    /// Starts to fill the buffers. Nothing may use them before [`Self::await_filling`].
     pub fn begin(&mut self, api: &impl Api, buffers: &[Buffer], overrun: &[usize]) -> Result<()> {
         self.names = buffers.iter().map(|buffer| buffer.name.clone()).collect();
         self.blocks = lay_out(buffers, overrun);
@@ -185,11 +188,17 @@ impl Memory {
                 );
             }
             if !block.space.is_host() {
+                self.is_filling = true;
                 api.copy(address, image, block.bytes, self.stream)?;
                 staged += block.bytes as Address;
             }
         }
-        api.sync_stream(self.stream)
+        Ok(())
+    }
+
+    /// Waits until the buffers hold their first contents, unless it has already.
+    pub fn await_filling(&mut self, api: &impl Api) -> Result<()> {
+        if std::mem::take(&mut self.is_filling) { api.sync_stream(self.stream) } else { Ok(()) }
     }
 
     fn find_room(&mut self, api: &impl Api, block: usize) -> Result<Address> {
@@ -319,12 +328,13 @@ impl Memory {
     }
 
     pub fn end(&mut self, api: &impl Api, live: &[Name]) -> Result<()> {
+        let filled = self.await_filling(api);
         for address in live.iter().filter_map(|buffer| self.address(buffer, 0).ok()) {
             // A case that was cut short may not have got as far as this allocation.
             let _ = api.free(Space::Graph, address);
         }
         self.buffers.0.clear();
-        self.temporary.drain(..).map(|allocation| allocation.free(api)).fold(Ok(()), Result::and)
+        self.temporary.drain(..).map(|allocation| allocation.free(api)).fold(filled, Result::and)
     }
 }
 

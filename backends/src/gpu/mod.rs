@@ -200,6 +200,10 @@ impl<A: Api> Runtime for Gpu<A> {
 
     fn call(&mut self, action: &Action) -> std::result::Result<Answer, Halt> {
         self.is_idle = false;
+        // Most cases begin by building graphs, which leaves the device time to fill the buffers.
+        if action.block().is_none() && !matches!(action, Action::CreateGraph { .. }) {
+            crate::timing::uncounted(|| self.memory.await_filling(&self.api)).map_err(halt)?;
+        }
         match self.perform(action) {
             Ok(answer) => Ok(answer),
             Err(Error::Status { status, .. }) if !status.is_device_fault() => Ok(status.into()),

@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -19,6 +20,9 @@ use crate::hip::soft;
 
 /// How long a worker gets to release its waits and leave before it is killed.
 const GRACE: Duration = Duration::from_secs(3);
+/// A worker with this many cases ahead of it does not run out of them during a nap.
+const BUSY_BACKLOG: isize = 64;
+const NAP: Duration = Duration::from_micros(500);
 const KEPT_LINES: usize = 4;
 const KEPT_LINE_BYTES: u64 = 400;
 
@@ -28,6 +32,8 @@ pub(super) struct Process {
     outbox: mpsc::Sender<Arc<Vec<u8>>>,
     /// It is disconnected once the worker has closed its end or sent nonsense.
     pub replies: mpsc::Receiver<Reply>,
+    /// The messages that have been sent, less the traces that have come.
+    unanswered: Arc<AtomicIsize>,
     /// The last lines that the worker printed.
     output: Arc<Mutex<VecDeque<String>>>,
     output_reader: JoinHandle<()>,
@@ -45,18 +51,18 @@ impl Process {
         let (outbox, messages) = mpsc::channel::<Arc<Vec<u8>>>();
         thread::spawn(move || messages.iter().try_for_each(|message| writer.write_all(&message)));
         let (sender, replies) = mpsc::channel();
-        thread::spawn(move || {
-            let mut reader = BufReader::with_capacity(1 << 16, reader);
-            while protocol::read(&mut reader).is_ok_and(|reply| sender.send(reply).is_ok()) {}
-        });
+        let unanswered = Arc::default();
+        let counted = Arc::clone(&unanswered);
+        thread::spawn(move || forward_replies(reader, &sender, &counted));
         let output = Arc::default();
         let kept = Arc::clone(&output);
         let output_reader = thread::spawn(move || keep_last_lines(printed, &kept));
-        Ok(Self { child, socket, outbox, replies, output, output_reader })
+        Ok(Self { child, socket, outbox, replies, unanswered, output, output_reader })
     }
 
     /// Queues a message. If the worker is gone, that shows in [`Self::replies`].
     pub fn send(&self, message: Arc<Vec<u8>>) {
+        self.unanswered.fetch_add(1, Ordering::Relaxed);
         let _ = self.outbox.send(message);
     }
 
@@ -104,6 +110,24 @@ const PANIC_EXIT_CODE: i32 = 101;
 impl Drop for Process {
     fn drop(&mut self) {
         self.stop();
+    }
+}
+
+/// Passes replies on until the worker or the receiver is gone.
+///
+/// A worker writes each trace before it starts the next case, so that a crash is blamed on the right
+/// one. Waking a blocked reader is most of what that costs it, so a busy worker is polled instead.
+fn forward_replies(socket: UnixStream, replies: &mpsc::Sender<Reply>, unanswered: &AtomicIsize) {
+    let mut reader = BufReader::with_capacity(1 << 18, socket);
+    while let Ok(reply) = protocol::read(&mut reader) {
+        let is_busy = matches!(reply, Reply::Played(_))
+            && unanswered.fetch_sub(1, Ordering::Relaxed) > BUSY_BACKLOG;
+        if replies.send(reply).is_err() {
+            return;
+        }
+        if is_busy && reader.buffer().is_empty() {
+            thread::sleep(NAP);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The worker's side: it opens a runtime and plays what it is sent, under a watchdog.
 
+use std::borrow::Cow;
 use std::io::{self, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -8,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use graphcts_interp::case::Case;
 use graphcts_interp::trace::Ending;
 
 use super::HANG_EXIT_CODE;
@@ -69,7 +71,8 @@ pub fn serve(
     }
     let config: Hello = protocol::read(&mut input)?;
     let shared = Shared::default();
-    let requests = start_threads(input, &shared);
+    let (spent, to_free) = mpsc::channel();
+    let requests = start_threads(input, to_free, &shared);
     let mut runtime = match open(&config) {
         Ok(runtime) => runtime,
         Err(error) => {
@@ -100,19 +103,24 @@ pub fn serve(
         if send(&Reply::Played(trace)).is_err() || is_poisoned {
             break;
         }
+        // It fails only when the process is ending.
+        let _ = spent.send(case);
     }
     leave(&watch(&shared), 0)
 }
 
-/// Starts the watchdog, and a thread that decodes requests while the runtime works.
+/// Starts the watchdog, and a thread that decodes requests and frees played cases while the runtime works.
 fn start_threads(
     mut input: BufReader<UnixStream>,
+    to_free: mpsc::Receiver<Cow<'static, Case>>,
     shared: &Shared,
 ) -> mpsc::Receiver<Request<'static>> {
     let (requests, receiver) = mpsc::channel();
     let (for_reader, for_watchdog) = (shared.clone(), shared.clone());
     thread::spawn(move || {
-        while protocol::read(&mut input).is_ok_and(|request| requests.send(request).is_ok()) {}
+        while protocol::read(&mut input).is_ok_and(|request| requests.send(request).is_ok()) {
+            to_free.try_iter().for_each(drop);
+        }
         leave(&watch(&for_reader), 0)
     });
     thread::spawn(move || {

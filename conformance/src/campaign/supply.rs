@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use graphcts_backends::worker::Job;
+use graphcts_interp::case::Case;
 use rayon::prelude::*;
 
 use super::trial::Trial;
@@ -24,11 +25,13 @@ pub struct Generated {
     pub features: Features,
     /// The share of the `count` cases that this run takes.
     pub shard: Shard,
+    /// Makes a case from the seed, its number and the features. By default [`generate::case`].
+    pub generator: fn(u64, u64, Features) -> Case,
 }
 
 impl Generated {
     pub fn new(seed: u64, count: Option<u64>, features: Features) -> Self {
-        Self { seed, count, features, shard: Shard::WHOLE }
+        Self { seed, count, features, shard: Shard::WHOLE, generator: generate::case }
     }
 }
 
@@ -58,9 +61,9 @@ pub(super) fn start(
         for trial in given {
             sender.send(vec![ready(trial, deadline, false)]).ok()?;
         }
-        let Generated { seed, count, features, shard } = generated?;
+        let Generated { seed, count, features, shard, generator } = generated?;
         let count = shard.share_of(count.unwrap_or(u64::MAX));
-        let make = |index| match Trial::new(generate::case(seed, index, features)) {
+        let make = |index| match Trial::new(generator(seed, index, features)) {
             Ok(trial) => ready(trial, deadline, true),
             Err(undefined) => {
                 Err(format!("a bug in graphcts: generated case {index} is undefined: {undefined}"))

@@ -1,0 +1,100 @@
+//! The figures of `docs/performance.md` that the `graphcts` command does not give.
+//!
+//! `benches/measure` runs this beside the bare C++ loop.
+
+use std::error::Error;
+use std::hint::black_box;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use graphcts::backends::worker::{Launcher, Pipeline};
+use graphcts::backends::{Backend, Config, Cpu, player};
+use graphcts::bench::Shape;
+use graphcts::campaign::{self, Generated, Options, Trial};
+use graphcts::generate::Features;
+use graphcts::interp::case::Case;
+use graphcts::interp::{Keyword, predict};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+
+#[derive(Parser)]
+#[command(after_help = "Example:\n  graphcts-figures pipeline cuda 20000 out")]
+enum Figure {
+    /// Cases a second of a campaign that generates, plays and judges the bare loop's case
+    Pipeline {
+        #[arg(value_parser = keyword::<Backend>)]
+        backend: Backend,
+        cases: u64,
+        /// The folder for the campaign's results
+        out: PathBuf,
+    },
+    /// Microseconds that one core takes to generate, interpret, encode and judge that case
+    HostCost,
+    /// Milliseconds in which the interpreter checks a launch of one graph, and the peak MiB
+    Scale {
+        #[arg(value_parser = keyword::<Shape>)]
+        shape: Shape,
+        nodes: u32,
+    },
+}
+
+fn keyword<K: Keyword>(word: &str) -> std::result::Result<K, &'static str> {
+    K::parse(word).ok_or("no such word")
+}
+
+/// The case of `bare_loop.cpp`: 16 nodes in layers, launched, updated and launched again.
+fn bare_loop_case(index: u64) -> Case {
+    Shape::Layers.workload(16, index as u32).updated()
+}
+
+fn pipeline(backend: Backend, cases: u64, out: PathBuf) -> Result {
+    let worker = std::env::current_exe()?.with_file_name("graphcts");
+    let pipeline = Pipeline::start(Launcher::new(worker, Config::new(backend)))?;
+    let mut generated = Generated::new(0, Some(cases), Features::all());
+    generated.generator = |_, index, _| bare_loop_case(index);
+    let mut options = Options::default();
+    (options.generated, options.out) = (Some(generated), out);
+    let summary = campaign::run(pipeline, options, &mut |_| {})?.summary;
+    if summary.pass != cases {
+        return Err(format!("only {} of {cases} cases passed", summary.pass).into());
+    }
+    println!("{:.0}", cases as f64 / summary.seconds);
+    Ok(())
+}
+
+fn host_cost() -> Result {
+    const CASES: u32 = 20_000;
+    let first = Trial::new(bare_loop_case(0))?;
+    let trace = player::play(&mut Cpu::new(0), first.played(), first.prediction().into());
+    let start = Instant::now();
+    for _ in 0..CASES {
+        let trial = Trial::new(bare_loop_case(black_box(0)))?;
+        black_box(trial.job(Duration::ZERO, false)?);
+        if trial.judge(&trace, None).is_some() {
+            return Err("the case does not pass".into());
+        }
+    }
+    println!("{:.1}", (start.elapsed() / CASES).as_secs_f64() * 1e6);
+    Ok(())
+}
+
+fn scale(shape: Shape, nodes: u32) -> Result {
+    let case = shape.workload(nodes, 1).launched();
+    let start = Instant::now();
+    black_box(predict(&case)?);
+    let milliseconds = start.elapsed().as_secs_f64() * 1e3;
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let kibibytes: u64 = peak.ok_or("the kernel tells no peak of memory")?.trim().parse()?;
+    println!("{milliseconds:.1} {}", kibibytes >> 10);
+    Ok(())
+}
+
+fn main() -> Result {
+    match Figure::parse() {
+        Figure::Pipeline { backend, cases, out } => pipeline(backend, cases, out),
+        Figure::HostCost => host_cost(),
+        Figure::Scale { shape, nodes } => scale(shape, nodes),
+    }
+}
