@@ -2,7 +2,9 @@
 //!
 //! `docs/ci.md` describes the file. [`shipped`] gives those of the runtimes that we measured.
 
+mod check;
 mod text;
+mod update;
 mod version;
 
 use graphcts_backends::{Backend, RuntimeInfo};
@@ -10,6 +12,7 @@ use graphcts_interp::Keyword;
 use graphcts_interp::case::Case;
 use include_dir::{Dir, include_dir};
 
+pub use update::UNEXPLAINED;
 pub use version::{Version, VersionError, Versions};
 
 use crate::diagnostic::Diagnostic;
@@ -52,8 +55,6 @@ pub struct Entry {
     pub versions: Versions,
     /// Why it is so, and why that is put up with.
     pub reason: String,
-    /// What the judge says of its case, where that is not the signature.
-    pub symptom: Option<String>,
     /// The last case shows it. Any others must run before that one, in the same worker.
     pub cases: Vec<Case>,
     /// The comment lines above it.

@@ -98,14 +98,12 @@ fn read_entry(line: &mut Fields, verdict: Verdict, comment: Vec<String>) -> Resu
             before: read_version(line, "before")?,
         },
         reason: String::new(),
-        symptom: None,
         cases: Vec::new(),
         comment,
     };
     for mut inner in line.block() {
         match inner.word() {
             "reason" => entry.reason = inner.argument("a text")?,
-            "symptom" => entry.symptom = Some(inner.argument("a text")?),
             "case" => {
                 let case = read_case(&mut inner)?.case;
                 let undefined = |why| inner.error(format!("this case is undefined: {why}"));
@@ -113,7 +111,7 @@ fn read_entry(line: &mut Fields, verdict: Verdict, comment: Vec<String>) -> Resu
                 entry.cases.push(case);
                 continue;
             }
-            _ => return Err(inner.unknown_word("in an entry", ["reason", "symptom", "case"])),
+            _ => return Err(inner.unknown_word("in an entry", ["reason", "case"])),
         }
         inner.finish()?;
     }
@@ -143,7 +141,6 @@ fn entry_line(entry: &Entry) -> Line {
         .optional("since", entry.versions.since.as_ref())
         .optional("before", entry.versions.before.as_ref())
         .with_block([Line::new("reason").argument(&entry.reason)])
-        .with_block(entry.symptom.iter().map(|symptom| Line::new("symptom").argument(symptom)))
         .with_block(entry.cases.iter().map(case_line))
 }
 

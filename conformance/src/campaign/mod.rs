@@ -28,7 +28,7 @@ pub use trial::Trial;
 use crate::judge::{Divergence, Verdict, verdict_of};
 use crate::output::{WriteError, write_whole};
 use crate::reduce::{self, Lab, Sighting};
-use crate::results::{Plan, Results, SCHEMA, Summary, tally};
+use crate::results::{Gate, Plan, Results, Summary, tally};
 use crate::traces::{Record, Recorder, TraceError};
 use dossier::Archive;
 use findings::Findings;
@@ -71,8 +71,9 @@ pub struct Options {
     pub record: Option<PathBuf>,
     /// The command that runs a case file on the same runtime.
     pub replay: String,
-    /// It is copied to the results.
+    /// These two are copied to the results.
     pub plan: Plan,
+    pub gate: Option<Gate>,
 }
 
 /// Why a campaign could not be done.
@@ -137,12 +138,9 @@ pub fn run(
         findings: Findings::new(triage, archive, known, options.only_known_steer),
         recorder: options.record.as_ref().map(|_| Recorder::new(&runtime)).transpose()?,
         results: Results {
-            schema: SCHEMA,
-            graphcts: env!("CARGO_PKG_VERSION").into(),
-            runtime,
             seed,
-            plan: options.plan.clone(),
-            ..Results::default()
+            gate: options.gate.take(),
+            ..Results::new(runtime, options.plan.clone())
         },
         pipeline,
         options,

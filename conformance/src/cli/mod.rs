@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, and progress and errors to standard error.
 
 mod backend;
+mod baseline;
 mod bench;
 mod check;
 mod compare;
@@ -43,6 +44,7 @@ enum Command {
     Rules(rules::Args),
     Doctor(doctor::Args),
     Judge(judge::Args),
+    Baseline(baseline::Args),
     Merge(merge::Args),
     Compare(compare::Args),
     Bench(bench::Args),
@@ -108,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Rules(args) => rules::run(&args, out),
         Command::Doctor(args) => doctor::run(&args, out),
         Command::Judge(args) => judge::run(&args, out),
+        Command::Baseline(args) => baseline::run(&args, out),
         Command::Merge(args) => merge::run(&args, out),
         Command::Compare(args) => compare::run(&args, out),
         Command::Bench(args) => bench::run(&args, out),

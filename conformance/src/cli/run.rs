@@ -14,7 +14,7 @@ use graphcts::{corpus, files};
 use rayon::prelude::*;
 
 use super::progress::Progress;
-use super::{Failure, Outcome, backend, check, generate, keyword, summary, tell};
+use super::{Failure, Outcome, backend, baseline, check, generate, keyword, summary, tell};
 
 const DEFAULT_CASES: u64 = 10_000;
 
@@ -49,6 +49,9 @@ pub struct Args {
     /// Runs one of N equal shares of the cases, counted from 1. `graphcts merge` joins them
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Fails only for what this baseline does not list: a file, or a shipped one such as hip-6.3.3
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
     /// Makes `differs` fail the run too
     #[arg(long)]
     strict: bool,
@@ -109,12 +112,15 @@ impl Args {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Outcome {
+    let load = |name: &PathBuf| baseline::load_for(name, args.backend.backend.0);
+    let baseline = args.baseline.as_ref().map(load).transpose()?;
     let (mut given, unmet_expectations) = args.given()?;
     let mut generated = args.generated();
     if given.is_empty() && generated.is_none() {
         return Err(Failure::not_done("no case is selected, so nothing would be tested"));
     }
     let mut plan = args.plan(&given, generated.as_ref());
+    baseline.iter().for_each(|it| plan.set_hash("hash of the baseline", &it.to_string()));
     let shard = args.shard.unwrap_or(Shard::WHOLE);
     given.retain(|trial| shard.holds(&trial.case.name));
     generated.iter_mut().for_each(|generated| generated.shard = shard);
@@ -123,7 +129,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Outcome {
         .map_or(Some(0), |generated| generated.count)
         .map(|n| shard.share_of(n).saturating_add(given.len() as u64));
 
-    let pipeline = args.backend.start(args.generator.seed, &backend::stop_flag()?)?;
+    let mut pipeline = args.backend.start(args.generator.seed, &backend::stop_flag()?)?;
     let kind = pipeline.launcher().config.backend;
     tell(format_args!("Testing {}", pipeline.info()));
     let mut options = Options::default();
@@ -141,6 +147,11 @@ pub fn run(args: Args, out: &mut impl Write) -> Outcome {
     plan.replay = args.backend.replay(kind);
     summary::begin(&args.out, &args.paths, &Results::new(pipeline.info().clone(), plan.clone()))?;
     (options.out, options.record, options.plan) = (args.out.clone(), args.record, plan);
+    options.only_known_steer = args.shard.is_some() || baseline.is_some();
+    if let Some((baseline, name)) = baseline.zip(args.baseline) {
+        let armed = baseline.arm(&name.to_string_lossy(), &mut pipeline, &mut options);
+        armed.map_err(|error| backend::explain(kind, error))?;
+    }
 
     let mut progress = Progress::new(total);
     let results = campaign::run(pipeline, options, &mut |summary| progress.show(summary));

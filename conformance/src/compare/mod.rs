@@ -13,7 +13,6 @@ pub use render::{CASES_FILE, HTML_FILE, MARKDOWN_FILE};
 
 use crate::corpus;
 use crate::diagnostic::Diagnostic;
-use crate::files::Source;
 use crate::judge::Verdict;
 use crate::results::{Results, Stored};
 
@@ -184,16 +183,10 @@ impl Matrix {
 /// Adds the smallest case of `run` that shows a symptom or signature.
 fn shown(run: &Stored, seen: Option<(Verdict, Option<&str>)>) -> Result<Reading, Diagnostic> {
     let Some((verdict, Some(symptom))) = seen else { return Ok(seen.map(|(it, _)| (it, None))) };
-    let Results { findings, ledger, .. } = &run.results;
-    let loaded =
-        match (findings.iter().find(|it| it.signature == symptom), ledger.examples.get(symptom)) {
-            (Some(finding), _) => run.cases(finding)?,
-            (None, Some(example)) => {
-                let name = format!("the example of `{symptom}` in {}", run.folder.display());
-                Source { name, text: example.case.clone() }.cases()?
-            }
-            (None, None) => Vec::new(),
-        };
+    let loaded = match run.results.findings.iter().find(|it| it.signature == symptom) {
+        Some(finding) => run.cases(finding)?,
+        None => run.example(symptom)?,
+    };
     let cases = loaded.into_iter().map(|loaded| loaded.parsed.case).collect();
     Ok(Some((verdict, Some((symptom.to_owned(), cases)))))
 }

@@ -62,24 +62,26 @@ struct RuleRow {
 
 impl<'a> Card<'a> {
     fn new(folder: &Path, results: &'a Results, finding: &'a Finding) -> Self {
-        let mut lines = finding.message.lines().map(str::trim_start);
-        let first = lines.next().unwrap_or_default();
+        let lines = finding.message.lines().skip(1).map(str::trim_start);
         let (replay, details): (Vec<_>, Vec<_>) = lines.partition(|it| it.starts_with("replay: "));
         let reason = results.known(finding).map(|entry| entry.reason.as_str());
         let case = Source::read(&folder.join(&finding.case_file)).map(|source| source.text);
         let case = case.unwrap_or_else(|error| error.to_string());
-        let cut = case.lines().nth(MOST_LINES).map(|_| "...");
+        let numbered =
+            (1..).zip(case.lines()).map(|(number, line)| format!("{number:3}  {line}\n"));
+        let cut = case.lines().nth(MOST_LINES).map(|_| "...".to_owned());
+        let path = Path::new(&results.plan.folder).join(&finding.case_file);
         let drawing = Source::read(&folder.join(finding.folder()).join("graph.svg"));
         Self {
             finding,
             cases: counted(finding.count, "case"),
             reason,
             fails_run: reason.is_none() && results.is_failing(finding.verdict),
-            headline: first.split_once(": ").map_or(first, |(_, headline)| headline),
-            details: details.join("\n"),
+            headline: finding.headline(),
+            details: details.join("\n").replace(&format!("{}:", path.display()), "line "),
             replay: replay.first().map(|line| line.trim_start_matches("replay: ")),
             svg: drawing.ok().map(|source| source.text),
-            case: case.lines().take(MOST_LINES).chain(cut).collect::<Vec<_>>().join("\n"),
+            case: numbered.take(MOST_LINES).chain(cut).collect(),
         }
     }
 }
@@ -127,6 +129,12 @@ impl Page<'_> {
     /// The anchor of the finding with this signature.
     fn anchor(&self, signature: &str) -> Option<usize> {
         self.cards.iter().position(|card| card.finding.signature == signature)
+    }
+
+    /// A drawing with an arrowhead of its own, since that of a folded finding is not drawn.
+    fn drawing(&self, svg: &str, number: &usize) -> String {
+        svg.replace("<marker id=\"head\"", &format!("<marker id=\"head{number}\""))
+            .replace("=\"url(#head)\"", &format!("=\"url(#head{number})\""))
     }
 
     fn line(&self, text: &str) -> String {

@@ -26,6 +26,8 @@ graphcts_interp::keywords! {
 pub struct Gate {
     /// Its file or name.
     pub baseline: String,
+    /// What was in it, so that it can be brought up to date from the results alone.
+    pub text: String,
     /// The features that it says the runtime has.
     pub supports: Vec<String>,
     /// Its entries for this backend and version.
@@ -120,8 +122,8 @@ impl Gate {
         };
         let is_listed = |signature: &str, verdict| self.entry(signature, verdict).is_some();
         let mut changes = Vec::new();
-        for Finding { signature, verdict, .. } in &results.findings {
-            if !is_listed(signature, *verdict) {
+        for finding @ Finding { signature, verdict, .. } in &results.findings {
+            if results.known(finding).is_none() {
                 changes.push(change(ChangeKind::New, signature, *verdict, None));
             }
         }
@@ -173,7 +175,8 @@ impl Results {
 
     /// The baseline's entry for `finding`, if there is one.
     pub fn known(&self, finding: &Finding) -> Option<&Checked> {
-        self.gate.as_ref()?.entry(&finding.signature, finding.verdict)
+        let gate = self.gate.as_ref().filter(|_| !finding.unattributed)?;
+        gate.entry(&finding.signature, finding.verdict)
     }
 
     /// Whether any case of the run showed this finding or missing feature.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use graphcts_interp::rules::{Effect, Rule};
+use graphcts_interp::trace::Ending;
 use graphcts_interp::{Keyword, text};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -75,7 +76,12 @@ impl Ledger {
         let (name, verdict) = (&trial.case.name, verdict_of(divergence));
         let hash = xxh3_64_with_seed(name.as_bytes(), verdict as u64);
         self.digest = self.digest.wrapping_add(hash as u32);
-        let symptom = divergence.map(|divergence| divergence.signature(trial.played()));
+        let symptom = divergence.map(|divergence| match divergence.symptom {
+            // A lost worker has not said where it was.
+            Symptom::Ended(Ending::Crash(_)) => "crash".to_owned(),
+            Symptom::Ended(Ending::Hang) => "hang".to_owned(),
+            _ => divergence.signature(trial.played()),
+        });
         if is_named {
             self.cases.push(Named { name: name.clone(), verdict, symptom: symptom.clone() });
         }

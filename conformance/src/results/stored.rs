@@ -78,9 +78,24 @@ impl Stored {
     pub fn cases(&self, finding: &Finding) -> Result<Vec<Loaded>, Diagnostic> {
         Source::read(&self.folder.join(&finding.case_file))?.cases()
     }
+
+    /// The smallest case with this symptom, if one was kept.
+    pub fn example(&self, symptom: &str) -> Result<Vec<Loaded>, Diagnostic> {
+        let Some(example) = self.results.ledger.examples.get(symptom) else {
+            return Ok(Vec::new());
+        };
+        let name = format!("the example of `{symptom}` in {}", self.folder.display());
+        Source { name, text: example.case.clone() }.cases()
+    }
 }
 
 impl Finding {
+    /// The first line of its message, without the verdict.
+    pub fn headline(&self) -> &str {
+        let first = self.message.lines().next().unwrap_or_default();
+        first.split_once(": ").map_or(first, |(_, headline)| headline)
+    }
+
     /// The folder with its files, relative to the output folder.
     pub fn folder(&self) -> &Path {
         Path::new(&self.case_file).parent().unwrap_or(Path::new(""))

@@ -1,5 +1,6 @@
 //! The suite as its users meet it. All modules share one test binary, since each one costs a link.
 
+mod baselines;
 mod bench;
 mod common;
 mod generator;
@@ -7,4 +8,6 @@ mod hip;
 mod judging;
 mod messages;
 mod reducing;
+mod reports;
+mod shards;
 mod workers;

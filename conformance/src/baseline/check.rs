@@ -1,0 +1,139 @@
+//! Running the case of each entry again, so that "fixed" and "changed" are seen and not guessed.
+
+use std::time::Duration;
+
+use graphcts_backends::RuntimeInfo;
+use graphcts_backends::worker::{Pipeline, PipelineError};
+use graphcts_interp::Keyword;
+
+use super::{Baseline, Entry, Version};
+use crate::campaign::{DEFAULT_DEADLINE, Known, Options, Trial};
+use crate::judge::{Divergence, Verdict};
+use crate::results::{Checked, Gate, Seen, Shard, State};
+use crate::trigger::{Trigger, Way};
+
+/// How often a case must pass to count as fixed, since a race may show only now and then.
+const PASSES: u32 = 60;
+/// How many workers a case may take down in a new way, in the hope that it does the old thing.
+const LOST_WORKERS: u32 = 3;
+
+struct Checker<'a> {
+    pipeline: &'a mut Pipeline,
+    deadline: Duration,
+}
+
+impl Baseline {
+    /// Checks the entries that hold for the runtime of `pipeline`, and makes `options` those of a
+    /// campaign against this baseline, which reports call `name`. The worker is fresh afterwards.
+    pub fn arm(
+        &self,
+        name: &str,
+        pipeline: &mut Pipeline,
+        options: &mut Options,
+    ) -> Result<(), PipelineError> {
+        let runtime = pipeline.info().clone();
+        let shard = options.plan.shard.unwrap_or(Shard::WHOLE);
+        let mut checker =
+            Checker { pipeline, deadline: options.deadline.unwrap_or(DEFAULT_DEADLINE) };
+        let mut entries = Vec::new();
+        for entry in self.entries_for(&runtime) {
+            // Reading a baseline has refused any undefined case.
+            let trials: Vec<Trial> = entry.cases.iter().cloned().flat_map(Trial::new).collect();
+            let mut hazards = trials.iter().flat_map(|trial| &trial.prediction().hazards);
+            let (state, now) = match hazards.any(|hazard| options.avoid.contains(hazard)) {
+                true => (State::Unchecked, None),
+                false => checker.check(entry, &trials)?,
+            };
+            // The campaign reduces and explains what such a case does now.
+            if let (State::Changed, [trial]) = (state, &trials[..]) {
+                let mut trial = trial.clone();
+                trial.case.name = format!("baseline: {}", entry.signature);
+                options.given.extend(shard.holds(&trial.case.name).then_some(trial));
+            }
+            let Entry { signature, verdict, reason, .. } = entry.clone();
+            if verdict != Verdict::Unsupported {
+                options.known.push(Known::new(&signature, verdict, trials));
+            }
+            entries.push(Checked { signature, verdict, reason, state, now });
+        }
+        checker.refresh();
+        let (supports, text) = (self.supports(&runtime), self.to_string());
+        options.gate = Some(Gate { baseline: name.to_owned(), text, supports, entries });
+        Ok(())
+    }
+
+    /// The features of the newest measured runtime that is no newer than `runtime`, or else of the
+    /// oldest.
+    fn supports(&self, runtime: &RuntimeInfo) -> Vec<String> {
+        let mut measured: Vec<_> =
+            self.runtimes.iter().filter(|it| it.backend.as_str() == runtime.backend).collect();
+        measured.sort_by_key(|it| Version::find(&it.version));
+        let version = Version::find(&runtime.version);
+        let nearest = measured.iter().rfind(|it| Version::find(&it.version) <= version);
+        nearest.or(measured.first()).map(|it| it.supports.clone()).unwrap_or_default()
+    }
+}
+
+impl Checker<'_> {
+    fn refresh(&mut self) {
+        if self.pipeline.played() > 0 {
+            self.pipeline.replace_worker();
+        }
+    }
+
+    fn play(&mut self, trial: &Trial) -> Result<Option<Divergence>, PipelineError> {
+        let Ok(job) = trial.job(trial.deadline(self.deadline), true) else { return Ok(None) };
+        self.pipeline.submit(job);
+        let trace = self.pipeline.next_trace()?.unwrap_or_default();
+        Ok(trial.judge(&trace, self.pipeline.info().vendor))
+    }
+
+    fn check(
+        &mut self,
+        entry: &Entry,
+        trials: &[Trial],
+    ) -> Result<(State, Option<Seen>), PipelineError> {
+        let Some((last, earlier)) = trials.split_last() else {
+            return Ok((State::Unchecked, None));
+        };
+        // Only a fresh worker may be blamed, but starting one for every entry would be slow.
+        if earlier.is_empty()
+            && self.play(last)?.is_some_and(|seen| is_as_listed(entry, last, &seen))
+        {
+            return Ok((State::Same, None));
+        }
+        self.refresh();
+        earlier.iter().try_for_each(|trial| self.play(trial).map(drop))?;
+        let (mut state, mut now, mut lost_workers) = (State::Fixed, None::<Seen>, 0);
+        for _ in 0..PASSES {
+            let Some(seen) = self.play(last)? else { continue };
+            if is_as_listed(entry, last, &seen) {
+                return Ok((State::Same, None));
+            }
+            if seen.verdict == Verdict::Inconclusive {
+                state = state.max(State::Unchecked);
+            } else if now.is_none() || seen.verdict == Verdict::Fail {
+                state = State::Changed;
+                now = Some(Seen { verdict: seen.verdict, symptom: symptom(last, &seen) });
+            }
+            lost_workers += u32::from(self.pipeline.played() == 0);
+            if lost_workers == LOST_WORKERS {
+                break;
+            }
+        }
+        Ok((state, now))
+    }
+}
+
+fn symptom(trial: &Trial, seen: &Divergence) -> String {
+    match seen.verdict {
+        Verdict::Unsupported => seen.signature(trial.played()),
+        _ => Way::of(trial.played(), seen).to_string(),
+    }
+}
+
+fn is_as_listed(entry: &Entry, trial: &Trial, seen: &Divergence) -> bool {
+    seen.verdict == entry.verdict
+        && (symptom(trial, seen) == entry.signature
+            || Way::of(trial.played(), seen).is_like(Trigger::parse(&entry.signature).way()))
+}
