@@ -11,6 +11,7 @@ pub mod campaign;
 pub mod compare;
 pub mod corpus;
 pub mod diagnostic;
+pub mod export;
 pub mod files;
 pub mod generate;
 pub mod judge;

@@ -73,7 +73,7 @@ pub struct BufferSight {
 
 impl BufferSight {
     /// The ranges that are not ignored.
-    fn known(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn known(&self) -> impl Iterator<Item = Range<usize>> {
         let starts = [0].into_iter().chain(self.ignored.iter().map(|range| range.end as usize));
         let ends = self.ignored.iter().map(|range| range.start as usize).chain([self.bytes.len()]);
         starts.zip(ends).map(|(start, end)| start..end)

@@ -6,6 +6,7 @@ mod bench;
 mod check;
 mod compare;
 mod doctor;
+mod export;
 mod generate;
 mod judge;
 mod merge;
@@ -41,6 +42,7 @@ enum Command {
     Check(check::Args),
     Gen(generate::Args),
     Reduce(reduce::Args),
+    Export(export::Args),
     Rules(rules::Args),
     Doctor(doctor::Args),
     Judge(judge::Args),
@@ -107,6 +109,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args, out),
         Command::Gen(args) => generate::run(&args, out),
         Command::Reduce(args) => reduce::run(&args, out),
+        Command::Export(args) => export::run(&args, out),
         Command::Rules(args) => rules::run(&args, out),
         Command::Doctor(args) => doctor::run(&args, out),
         Command::Judge(args) => judge::run(&args, out),

@@ -3,6 +3,7 @@
 mod baselines;
 mod bench;
 mod common;
+mod export;
 mod generator;
 mod hip;
 mod judging;

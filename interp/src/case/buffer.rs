@@ -69,13 +69,18 @@ impl Buffer {
         Self { name: name.into(), size, space, initial: Initial::Pattern, separate: false }
     }
 
+    /// The word that [`Initial::Pattern`] starts from.
+    pub fn pattern_seed(&self) -> u32 {
+        xxhash_rust::xxh3::xxh3_64(self.name.as_bytes()) as u32
+    }
+
     /// Writes the first contents into `bytes`.
     pub fn initialise(&self, bytes: &mut [u8]) {
         match self.initial {
             Initial::Fill(byte) => bytes.fill(byte),
             Initial::Ramp(first) => fill_words(bytes, |index| first.wrapping_add(index)),
             Initial::Pattern => {
-                let seed = xxhash_rust::xxh3::xxh3_64(self.name.as_bytes()) as u32;
+                let seed = self.pattern_seed();
                 fill_words(bytes, |index| scramble(seed.wrapping_add(index)) | 0x0101_0101);
             }
         }

@@ -1,0 +1,142 @@
+//! `graphcts export`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use graphcts::backends::worker::Pipeline;
+use graphcts::campaign::Trial;
+use graphcts::diagnostic::{Diagnostic, printable};
+use graphcts::export::{self, Dialect};
+use graphcts::files::{Loaded, Source};
+use graphcts::interp::trace::Trace;
+use graphcts::judge::{Divergence, Verdict};
+use graphcts::output::{file_name, write_whole};
+use graphcts::picture::Picture;
+
+use super::{Exit, Failure, Outcome, backend, tell};
+
+/// How often a case is played to see it go wrong.
+const PLAYS: usize = 20;
+const DEADLINE: Duration = Duration::from_secs(20);
+
+/// Prints a case as a standalone program or as a picture
+///
+/// With a named --backend the case is played first. The program then follows that runtime's answers
+/// up to the fault, and the picture marks the culprit.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  graphcts export case.kdl --to cuda > repro.cu")]
+pub struct Args {
+    /// A case file
+    file: PathBuf,
+    /// What to write
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    to: Format,
+    /// The case to take from a file that has several
+    #[arg(long, value_name = "NAME")]
+    case: Option<String>,
+    /// Writes one file for each case into this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    runtime: backend::Args,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Cuda,
+    Hip,
+    Dot,
+    Svg,
+}
+
+pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
+    let cases = choose(args)?;
+    let mut pipeline = match args.runtime.backend.0 {
+        Some(_) => Some(args.runtime.start(0, &backend::stop_flag()?)?),
+        None => None,
+    };
+    let mut exit = Exit::Conforms;
+    for loaded in &cases {
+        match (render(loaded, args.to, pipeline.as_mut()), &args.out) {
+            (Ok((text, _)), None) => out.write_all(text.as_bytes())?,
+            (Ok((text, extension)), Some(folder)) => {
+                let path = folder.join(format!("{}.{extension}", file_name(&loaded.case().name)));
+                write_whole(&path, text).map_err(Failure::not_done)?;
+                writeln!(out, "{}", path.display())?;
+            }
+            (Err(Failure::BadInput(diagnostic)), _) => {
+                tell(diagnostic);
+                exit = Exit::BadInput;
+            }
+            (Err(failure), _) => return Err(failure),
+        }
+    }
+    Ok(exit)
+}
+
+fn choose(args: &Args) -> Result<Vec<Loaded>, Diagnostic> {
+    let mut cases = Source::read(&args.file)?.cases()?;
+    let names: Vec<String> = cases.iter().take(8).map(|c| c.case().name.clone()).collect();
+    cases.retain(|loaded| args.case.as_ref().is_none_or(|name| *name == loaded.case().name));
+    let file = args.file.display();
+    let problem = match (cases.len(), &args.case) {
+        (0, Some(name)) => format!("{file} has no case `{name}`"),
+        (0, None) => return Err(Diagnostic::error(format!("{file} has no case"))),
+        (count @ 2.., _) if args.out.is_none() => format!("{file} has {count} cases"),
+        _ => return Ok(cases),
+    };
+    let help = format!("give --out DIR for all cases, or --case for one of: {}", names.join(", "));
+    Err(Diagnostic::error(problem).note("help", help))
+}
+
+/// The text for one case, and the extension of its file.
+fn render(
+    loaded: &Loaded,
+    format: Format,
+    pipeline: Option<&mut Pipeline>,
+) -> Result<(String, &'static str), Failure> {
+    let trial = Trial::new(loaded.case().clone()).map_err(|undefined| loaded.explain(undefined));
+    let seen = match pipeline {
+        Some(pipeline) => watch(trial.as_ref().map_err(Clone::clone)?, pipeline)?,
+        None => None,
+    };
+    // An undefined case still has a picture, which may well show why it is undefined.
+    let picture = || match (&trial, &seen) {
+        (Ok(trial), Some((trace, divergence))) => Picture::of_divergence(trial, trace, divergence),
+        _ => Picture::of_case(loaded.case()),
+    };
+    let dialect = match format {
+        Format::Dot => return Ok((picture().dot(), "dot")),
+        Format::Svg => return Ok((picture().svg(), "svg")),
+        Format::Cuda => Dialect::Cuda,
+        Format::Hip => Dialect::Hip,
+    };
+    let seen = seen.as_ref().map(|(trace, divergence)| (trace, divergence));
+    let program = export::program(&trial?, dialect, seen).map_err(|error| {
+        let case = loaded.source.location(&loaded.parsed.span);
+        Diagnostic::error(error.to_string()).label(case, "in this case")
+    })?;
+    Ok((program, dialect.extension()))
+}
+
+/// The first failure in a few plays of `trial`, or else its first difference.
+fn watch(trial: &Trial, pipeline: &mut Pipeline) -> Result<Option<(Trace, Divergence)>, Failure> {
+    let mut difference = None;
+    for _ in 0..PLAYS {
+        pipeline.submit(trial.job(trial.deadline(DEADLINE), true).map_err(Failure::not_done)?);
+        let trace = pipeline.next_trace().map_err(Failure::not_done)?.unwrap_or_default();
+        let Some(divergence) = trial.judge(&trace, pipeline.info().vendor) else { continue };
+        match divergence.verdict {
+            Verdict::Fail => return Ok(Some((trace, divergence))),
+            Verdict::Differs => difference = difference.or(Some((trace, divergence))),
+            _ => break,
+        }
+    }
+    if difference.is_none() {
+        let name = printable(&trial.case.name);
+        tell(format!("`{name}` showed no fault on {}.", pipeline.info()));
+    }
+    Ok(difference)
+}

@@ -1,0 +1,264 @@
+//! Each kind of step, as calls to the runtime API.
+
+use graphcts_interp::case::{Action, Edge, InstantiateFlags, MAIN_STREAM, Scope};
+use graphcts_interp::trace::{Blame, Detail, Reason};
+use graphcts_interp::{Name, Path};
+
+use super::handles::Graph;
+use super::source::{braces, hex};
+use super::writer::Writer;
+use super::{Dialect, Result};
+
+impl Writer<'_> {
+    pub fn call(&mut self, action: &Action) -> Result {
+        let succeeds = self.wanted.succeeds;
+        match action {
+            Action::CreateGraph { graph } => {
+                let variable = self.declare("cudaGraph_t", "graph", graph);
+                self.check(format!("cudaGraphCreate(&{variable}, 0)"));
+                self.graphs.0.insert(graph.clone(), Graph::new(&variable));
+            }
+            Action::CreateHandle { graph, handle, default } => {
+                self.only_in_cuda(true, "conditional nodes")?;
+                let variable = self.declare("cudaGraphConditionalHandle", "handle", handle);
+                let graph = self.graphs.handle(graph)?;
+                let default = default.map(|value| format!(", {value}, cudaGraphCondAssignDefault"));
+                let default = default.unwrap_or_default();
+                self.check(format!(
+                    "cudaGraphConditionalHandleCreate(&{variable}, {graph}{default})"
+                ));
+            }
+            Action::AddNode { graph, node, op, after, flaw } => {
+                self.add_node(graph, node, op, after, *flaw)?;
+            }
+            Action::RemoveNode { graph, node } => {
+                let handle = self.graphs.node_handle(&graph.join(node.clone()))?;
+                self.check(format!("cudaGraphDestroyNode({handle})"));
+                if succeeds {
+                    self.graphs.get(graph)?.nodes.remove(node);
+                }
+            }
+            Action::AddEdges { graph, edges } => self.change_edges("Add", graph, edges)?,
+            Action::RemoveEdges { graph, edges } => self.change_edges("Remove", graph, edges)?,
+            Action::Retain { graph, object } => self.retain(graph, object)?,
+            Action::SetNode { node, op, call, flaw } => {
+                self.set_node(None, node, op, *call, *flaw)?
+            }
+            Action::SetExecNode { exec, node, op, call, flaw } => {
+                self.set_node(Some(exec), node, op, *call, *flaw)?;
+            }
+            Action::SetAttributes { node, attributes } => {
+                let node = self.graphs.node_handle(node)?;
+                self.set_attributes(&node, *attributes)?;
+            }
+            Action::Clone { graph, from } => {
+                let variable = self.declare("cudaGraph_t", "graph", graph);
+                let original = self.graphs.get(from)?.clone();
+                self.check(format!("cudaGraphClone(&{variable}, {})", original.handle));
+                if succeeds {
+                    let clone = original.copied(&variable, &mut self.source)?;
+                    self.graphs.0.insert(graph.clone(), clone);
+                }
+            }
+            Action::DestroyGraph { graph } => {
+                let handle = self.graphs.handle(graph)?;
+                self.check(format!("cudaGraphDestroy({handle})"));
+                if succeeds {
+                    self.graphs.forget(graph);
+                }
+            }
+            Action::Instantiate { exec, graph, flags } => self.instantiate(exec, graph, *flags)?,
+            Action::Update { exec, graph, .. } => self.update(exec, graph.as_ref())?,
+            Action::SetEnabled { exec, node, enabled } => {
+                let (exec, node) = (self.variable("exec", exec), self.graphs.node_handle(node)?);
+                self.check(format!("cudaGraphNodeSetEnabled({exec}, {node}, {enabled})"));
+            }
+            Action::Upload { exec, stream } => self.on_stream("cudaGraphUpload", exec, stream),
+            Action::Launch { exec, stream } => self.on_stream("cudaGraphLaunch", exec, stream),
+            Action::DestroyExec { exec } => {
+                let exec = self.variable("exec", exec);
+                self.check(format!("cudaGraphExecDestroy({exec})"));
+                self.live_execs.retain(|live| *live != exec);
+            }
+            Action::Enqueue { stream, node, op } => self.enqueue(stream, node, op)?,
+            Action::Record { stream, event } => self.record(stream, event),
+            Action::Wait { stream, event } => self.wait(stream, event),
+            Action::BeginCapture { stream, graph, into, mode } => {
+                self.begin_capture(stream, graph, *into, *mode)?;
+            }
+            Action::EndCapture { stream } => self.end_capture(stream)?,
+            Action::Write { buffer, offset, bytes } => {
+                let buffer = self.variable("buffer", buffer);
+                self.line(format!("store({buffer}, {offset}, {});", hex(bytes)));
+            }
+            Action::Signal { semaphore, value } => {
+                let semaphore = self.variable("semaphore", semaphore);
+                self.line(format!("raise_to({semaphore}, {value}ull);"));
+            }
+            Action::Pause { microseconds } => self.line(format!("usleep({microseconds});")),
+            Action::Release { buffer } => {
+                let address = self.address(buffer, 0);
+                self.check(format!("cudaFree({address})"));
+            }
+            Action::Allocate => {
+                let spare = self.source.identifier("spare", "");
+                self.line(format!("void *{spare};"));
+                self.check(format!("cudaMalloc(&{spare}, 256)"));
+            }
+            Action::Sync(Scope::All) => self.check("cudaDeviceSynchronize()"),
+            Action::Sync(Scope::Stream(stream)) => {
+                let stream = self.variable("stream", stream);
+                self.check(format!("cudaStreamSynchronize({stream})"));
+            }
+            Action::Sync(Scope::Event(event)) => {
+                let event = self.variable("event", event);
+                self.check(format!("cudaEventSynchronize({event})"));
+            }
+            Action::Query(query) => self.query(query)?,
+        }
+        Ok(())
+    }
+
+    /// Declares the variable of an object that the next call makes.
+    pub fn declare(&mut self, c_type: &str, kind: &'static str, name: &Name) -> String {
+        let variable = self.variable(kind, name);
+        self.line(format!("{c_type} {variable} = {{}};"));
+        variable
+    }
+
+    fn on_stream(&mut self, function: &str, exec: &Name, stream: &Name) {
+        let (exec, stream) = (self.variable("exec", exec), self.variable("stream", stream));
+        self.check(format!("{function}({exec}, {stream})"));
+    }
+
+    fn change_edges(&mut self, verb: &str, graph: &Path, edges: &[Edge]) -> Result {
+        let to = edges.iter().map(|edge| self.graphs.node_handle(&graph.join(edge.to.clone())));
+        let to = braces(to.collect::<Result<Vec<_>>>()?);
+        let from: Vec<_> = edges.iter().map(|edge| edge.from.clone()).collect();
+        self.source.open();
+        let (from, data) = (self.dependencies(graph, &from)?, self.edge_data(&from)?);
+        self.line(format!("Nodes from = {}, to = {to};", braces(from)));
+        let (graph, count) = (self.graphs.handle(graph)?, edges.len());
+        self.check(format!(
+            "cudaGraph{verb}Dependencies({graph}, from.data(), to.data(), {data}, {count})"
+        ));
+        self.source.close();
+        Ok(())
+    }
+
+    fn retain(&mut self, graph: &Path, name: &Name) -> Result {
+        let (graph, flag) = (self.graphs.handle(graph)?, self.variable("released", name));
+        self.line(format!("Flag *{flag} = new Flag(false);"));
+        let object = self.declare("cudaUserObject_t", "object", name);
+        self.line(format!(
+            "CHECK(cudaUserObjectCreate(&{object}, {flag}, raise_flag, 1, cudaUserObjectNoDestructorSync));"
+        ));
+        self.check(format!(
+            "cudaGraphRetainUserObject({graph}, {object}, 1, cudaGraphUserObjectMove)"
+        ));
+        Ok(())
+    }
+
+    fn instantiate(&mut self, exec: &Name, graph: &Path, flags: InstantiateFlags) -> Result {
+        let exec = self.declare("cudaGraphExec_t", "exec", exec);
+        let graph = self.graphs.handle(graph)?;
+        let names = [
+            (InstantiateFlags::AUTO_FREE, "cudaGraphInstantiateFlagAutoFreeOnLaunch"),
+            (InstantiateFlags::UPLOAD, "cudaGraphInstantiateFlagUpload"),
+            (InstantiateFlags::DEVICE_LAUNCH, "cudaGraphInstantiateFlagDeviceLaunch"),
+            (InstantiateFlags::NODE_PRIORITY, "cudaGraphInstantiateFlagUseNodePriority"),
+            (InstantiateFlags::UNKNOWN, "256"),
+        ];
+        let set: Vec<&str> = names.iter().filter(|(f, _)| flags.has(*f)).map(|(_, n)| *n).collect();
+        let bits = if set.is_empty() { "0".to_owned() } else { set.join(" | ") };
+        let uploads = flags.has(InstantiateFlags::UPLOAD);
+        if uploads || self.wanted.wrong.is_some_and(|wrong| wrong.reason().is_some()) {
+            self.source.open();
+            self.line("cudaGraphInstantiateParams p = {};");
+            self.line(format!("p.flags = {bits};"));
+            if uploads {
+                let stream = self.variable("stream", &MAIN_STREAM);
+                self.line(format!("p.uploadStream = {stream};"));
+            }
+            self.check(format!("cudaGraphInstantiateWithParams(&{exec}, {graph}, &p)"));
+            self.check_info(instantiate_result, ["p.result_out", "p.errNode_out", ""])?;
+            self.source.close();
+        } else {
+            self.check(format!("cudaGraphInstantiateWithFlags(&{exec}, {graph}, {bits})"));
+        }
+        self.live_execs.extend(self.wanted.succeeds.then_some(exec));
+        Ok(())
+    }
+
+    fn update(&mut self, exec: &Name, graph: Option<&Path>) -> Result {
+        let exec = self.variable("exec", exec);
+        let graph = graph.map_or(Ok("nullptr".to_owned()), |graph| self.graphs.handle(graph))?;
+        self.source.open();
+        if self.dialect == Dialect::Hip {
+            self.line("hipGraphNode_t error_node = nullptr;");
+            self.line("hipGraphExecUpdateResult result = {};");
+            self.check(format!("hipGraphExecUpdate({exec}, {graph}, &error_node, &result)"));
+            self.check_info(update_result, ["result", "error_node", ""])?;
+        } else {
+            self.line("cudaGraphExecUpdateResultInfo info = {};");
+            self.check(format!("cudaGraphExecUpdate({exec}, {graph}, &info)"));
+            self.check_info(
+                update_result,
+                ["info.result", "info.errorNode", "info.errorFromNode"],
+            )?;
+        }
+        self.source.close();
+        Ok(())
+    }
+
+    /// Checks the outputs of an update or instantiation that were wrong.
+    fn check_info(&mut self, code: fn(Reason) -> u32, [result, at, from]: [&str; 3]) -> Result {
+        let expected = self.wanted.expected.and_then(|answer| answer.detail.as_deref());
+        let wrong = self.wanted.wrong.and_then(|answer| answer.detail.as_deref());
+        let (
+            Some(Detail::Info { reason, node, from: from_node }),
+            Some(Detail::Info { node: told_node, from: told_from, .. }),
+        ) = (expected, wrong)
+        else {
+            return Ok(());
+        };
+        if let Some(reason) = *reason {
+            self.line(format!("EXPECT_EQUAL({result}, {} /* {reason} */);", code(reason)));
+        }
+        for (field, blame, told) in [(at, node, told_node), (from, from_node, told_from)] {
+            let handle = match blame {
+                _ if field.is_empty() || *told == Blame::NotReported => continue,
+                Blame::Node(path) => self.graphs.node_handle(path)?,
+                Blame::Null => "0".to_owned(),
+                Blame::NotReported | Blame::Stranger => continue,
+            };
+            self.line(format!("EXPECT_EQUAL({field}, {handle});"));
+        }
+        Ok(())
+    }
+}
+
+fn update_result(reason: Reason) -> u32 {
+    match reason {
+        Reason::Success => 0,
+        Reason::TopologyChanged => 2,
+        Reason::NodeTypeChanged => 3,
+        Reason::FunctionChanged => 4,
+        Reason::ParametersChanged => 5,
+        Reason::NotSupported => 6,
+        Reason::UnsupportedFunctionChange => 7,
+        Reason::AttributesChanged => 8,
+        _ => 1,
+    }
+}
+
+fn instantiate_result(reason: Reason) -> u32 {
+    match reason {
+        Reason::Success => 0,
+        Reason::InvalidStructure => 2,
+        Reason::NodeOperationNotSupported => 3,
+        Reason::MultipleContexts => 4,
+        Reason::HandleUnused => 5,
+        _ => 1,
+    }
+}

@@ -1,0 +1,275 @@
+//! The parameters of each node type, as the fields of the runtime API's structs.
+
+use graphcts_interp::Name;
+use graphcts_interp::kernels::OddArguments;
+use graphcts_interp::op::{
+    Arguments, Attributes, BarrierKind, Comparison, ConditionalKind, Dim3, Flaw, Function, Host,
+    Kernel, MemoryOp, NodeType, Op, Region, SemaphoreValue,
+};
+
+use super::Result;
+use super::memory::label;
+use super::source::braces;
+use super::writer::Writer;
+
+/// Each field that is set, and its value.
+pub(super) type Fields = Vec<(&'static str, String)>;
+
+/// How the API names one node type.
+pub(super) struct Naming {
+    /// In its typed functions, as in `cudaGraphAdd{word}Node`.
+    pub word: &'static str,
+    /// What they take. Without a struct, they take the value of the only field.
+    pub typed_struct: Option<&'static str>,
+    /// Its member of the generic struct's union, and its tag there.
+    pub member: &'static str,
+    pub tag: &'static str,
+}
+
+pub(super) fn naming(node_type: NodeType) -> Naming {
+    let (word, typed_struct, member, tag) = match node_type {
+        NodeType::Kernel => ("Kernel", "cudaKernelNodeParams", "kernel", "Kernel"),
+        NodeType::Memcpy => ("Memcpy", "cudaMemcpy3DParms", "memcpy.copyParams", "Memcpy"),
+        NodeType::Memset => ("Memset", "cudaMemsetParams", "memset", "Memset"),
+        NodeType::Host => ("Host", "cudaHostNodeParams", "host", "Host"),
+        NodeType::Child => ("ChildGraph", "", "graph", "Graph"),
+        NodeType::Empty => ("Empty", "", "", "Empty"),
+        NodeType::EventWait => ("EventWait", "", "eventWait", "WaitEvent"),
+        NodeType::EventRecord => ("EventRecord", "", "eventRecord", "EventRecord"),
+        NodeType::SemaphoreSignal => (
+            "ExternalSemaphoresSignal",
+            "cudaExternalSemaphoreSignalNodeParams",
+            "extSemSignal",
+            "ExtSemaphoreSignal",
+        ),
+        NodeType::SemaphoreWait => (
+            "ExternalSemaphoresWait",
+            "cudaExternalSemaphoreWaitNodeParams",
+            "extSemWait",
+            "ExtSemaphoreWait",
+        ),
+        NodeType::Alloc => ("MemAlloc", "cudaMemAllocNodeParams", "alloc", "MemAlloc"),
+        NodeType::Free => ("MemFree", "", "free", "MemFree"),
+        NodeType::Batch => ("BatchMemOp", "CUDA_BATCH_MEM_OP_NODE_PARAMS", "", ""),
+        NodeType::Conditional => ("", "", "conditional", "Conditional"),
+    };
+    Naming { word, typed_struct: Some(typed_struct).filter(|name| !name.is_empty()), member, tag }
+}
+
+/// What the functions of a node type start with. Only CUDA's driver API has batch nodes.
+pub(super) fn prefix(node_type: NodeType) -> &'static str {
+    if node_type == NodeType::Batch { "cuGraph" } else { "cudaGraph" }
+}
+
+pub(super) fn dim3(size: Dim3) -> String {
+    match size.0 {
+        [x, 1, 1] => format!("dim3({x})"),
+        [x, y, z] => format!("dim3({x}, {y}, {z})"),
+    }
+}
+
+pub(super) fn kernel_function(function: Function) -> String {
+    format!("(void *)graphcts_{}", function.to_string().replace('-', "_"))
+}
+
+impl Writer<'_> {
+    /// The fields for `op`. It writes the arrays that they point into.
+    pub fn fields(&mut self, name: &Name, op: &Op, flaw: Option<Flaw>) -> Result<Fields> {
+        if flaw == Some(Flaw::NullContext) {
+            return self.cannot_express("a null context");
+        }
+        let or_null = |value| if flaw == Some(Flaw::NullOperand) { "0".to_owned() } else { value };
+        Ok(match op {
+            Op::Kernel(kernel) => self.kernel_fields(kernel, flaw),
+            Op::Memcpy(copy) => self.copy_fields(copy, flaw),
+            Op::Memset(memset) => vec![
+                ("dst", or_null(self.address(&memset.buffer, memset.offset))),
+                ("value", format!("{:#x}", memset.value)),
+                ("elementSize", memset.element.to_string()),
+                ("width", memset.width.to_string()),
+                ("height", memset.height.to_string()),
+                ("pitch", memset.pitch.to_string()),
+            ],
+            Op::Host(host) => self.host_fields(name, host, flaw),
+            Op::Child { graph, moved } => {
+                self.only_in_cuda(*moved, "moved child graphs")?;
+                let moved = moved.then(|| ("ownership", "cudaGraphChildGraphOwnershipMove".into()));
+                [("graph", self.graphs.handle(graph)?)].into_iter().chain(moved).collect()
+            }
+            Op::Empty => Vec::new(),
+            Op::EventWait { event } | Op::EventRecord { event } => {
+                vec![("event", or_null(self.variable("event", event)))]
+            }
+            Op::SemaphoreSignal(list) => self.semaphore_fields("Signal", list),
+            Op::SemaphoreWait(list) => self.semaphore_fields("Wait", list),
+            Op::Alloc { buffer } => vec![
+                ("poolProps.allocType", "cudaMemAllocationTypePinned".to_owned()),
+                ("poolProps.location.type", "cudaMemLocationTypeDevice".to_owned()),
+                ("bytesize", format!("{}.size", self.variable("buffer", buffer))),
+            ],
+            Op::Free { buffer, offset } => vec![("dptr", self.address(buffer, *offset))],
+            Op::Batch(ops) => self.batch_fields(ops, flaw),
+            Op::Conditional(conditional) => {
+                let kind = match conditional.kind {
+                    _ if flaw == Some(Flaw::UnknownType) => "(cudaGraphConditionalNodeType)99",
+                    ConditionalKind::If => "cudaGraphCondTypeIf",
+                    ConditionalKind::While => "cudaGraphCondTypeWhile",
+                    ConditionalKind::Switch => "cudaGraphCondTypeSwitch",
+                };
+                vec![
+                    ("handle", or_null(self.variable("handle", &conditional.handle))),
+                    ("type", kind.to_owned()),
+                    ("size", conditional.bodies.len().to_string()),
+                ]
+            }
+        })
+    }
+
+    /// The address and size of an operand that may be absent.
+    fn operand(&mut self, region: Option<&Region>) -> (String, u32) {
+        match region {
+            Some(region) => (self.address(&region.buffer, region.offset), region.size),
+            None => ("(u8 *)nullptr".to_owned(), 0),
+        }
+    }
+
+    fn kernel_fields(&mut self, kernel: &Kernel, flaw: Option<Flaw>) -> Fields {
+        let is_null = flaw == Some(Flaw::NullFunction);
+        let mut fields = vec![
+            ("func", if is_null { "nullptr".to_owned() } else { kernel_function(kernel.function) }),
+            ("gridDim", dim3(kernel.grid)),
+            ("blockDim", dim3(kernel.block)),
+        ];
+        fields.extend((kernel.shared > 0).then(|| ("sharedMemBytes", kernel.shared.to_string())));
+        if kernel.function == Function::Nop || flaw == Some(Flaw::NoArguments) {
+            return fields;
+        }
+        let arguments = self.kernel_arguments(kernel);
+        self.line(format!("Arguments arguments({arguments});"));
+        let both = flaw == Some(Flaw::BothArguments);
+        if both || kernel.arguments == Arguments::Pointers {
+            fields.push(("kernelParams", "arguments.pointers.data()".to_owned()));
+        }
+        if both || kernel.arguments == Arguments::Packed {
+            fields.push(("extra", "arguments.packed".to_owned()));
+        }
+        fields
+    }
+
+    /// The signatures are those of `kernels.cu`.
+    pub fn kernel_arguments(&mut self, kernel: &Kernel) -> String {
+        let (dst, dst_size) = self.operand(kernel.dst.as_ref());
+        let (src, src_size) = self.operand(kernel.src.as_ref());
+        let handle = kernel.handle.as_ref().map(|name| self.variable("handle", name));
+        let (handle, salt, delay) = (handle.unwrap_or_default(), kernel.salt, kernel.delay_us);
+        let mix = format!("{dst}, {src}, {dst_size}u, {src_size}u, {salt}u, {delay}u");
+        match kernel.function {
+            Function::Nop => String::new(),
+            Function::Mix => mix,
+            Function::MixLarge => format!("large({mix})"),
+            Function::MixOdd => {
+                let OddArguments { a, b, c, d, e } = OddArguments::new(salt);
+                format!(
+                    "(u8){a}, {dst}, (u16){b}, {src}, (u8){c}, {dst_size}u, {d:#x}ull, \
+                     {src_size}u, (u16){e}, {delay}u"
+                )
+            }
+            Function::Add => format!("{dst}, {src}, {salt}u, {delay}u"),
+            Function::Shape => format!("{dst}, {salt}u"),
+            Function::SetCondition => format!("{handle}, {salt}u"),
+            Function::Loop => format!("{dst}, {handle}, {salt}u"),
+        }
+    }
+
+    /// Each attribute that is set: its id, its member of the value, and that member's value.
+    pub fn attributes(&self, attributes: Attributes) -> Result<Vec<[String; 3]>> {
+        self.only_in_cuda(attributes.cluster.is_some(), "clusters")?;
+        let all = [
+            attributes.cooperative.then(|| ("Cooperative", "cooperative", "1".to_owned())),
+            attributes.priority.map(|priority| ("Priority", "priority", priority.to_string())),
+            attributes.cluster.map(|size| ("ClusterDimension", "clusterDim", braces(size.0))),
+        ];
+        let spell = |(id, member, value): (&str, &str, String)| {
+            [format!("cudaLaunchAttribute{id}"), member.to_owned(), value]
+        };
+        Ok(all.into_iter().flatten().map(spell).collect())
+    }
+
+    fn host_fields(&mut self, name: &Name, host: &Host, flaw: Option<Flaw>) -> Fields {
+        let mut work = format!("{}, {}, {}", label(name, host.salt), host.salt, host.delay_us);
+        if host.dst.is_some() {
+            let (dst, dst_size) = self.operand(host.dst.as_ref());
+            let (src, src_size) = self.operand(host.src.as_ref());
+            work += &format!(", {dst}, {src}, {dst_size}, {src_size}");
+        }
+        self.line(format!("static HostWork work = {{{work}}};"));
+        let function = match host.dst {
+            _ if flaw == Some(Flaw::NullFunction) => "nullptr",
+            Some(_) => "host_mix",
+            None => "host_wait",
+        };
+        vec![("fn", function.to_owned()), ("userData", "&work".to_owned())]
+    }
+
+    fn semaphore_fields(&mut self, verb: &str, list: &[SemaphoreValue]) -> Fields {
+        let room = list.len().max(1);
+        self.line(format!("cudaExternalSemaphore_t semaphores[{room}] = {{}};"));
+        self.line(format!("cudaExternalSemaphore{verb}Params values[{room}] = {{}};"));
+        for (index, SemaphoreValue { semaphore, value }) in list.iter().enumerate() {
+            let semaphore = self.variable("semaphore", semaphore);
+            self.line(format!("semaphores[{index}] = {semaphore}.imported;"));
+            self.line(format!("values[{index}].params.fence.value = {value}ull;"));
+            if verb == "Wait" {
+                self.line(format!("add_release([=] {{ raise_to({semaphore}, {value}ull); }});"));
+            }
+        }
+        vec![
+            ("extSemArray", "semaphores".to_owned()),
+            ("paramsArray", "values".to_owned()),
+            ("numExtSems", list.len().to_string()),
+        ]
+    }
+
+    fn batch_fields(&mut self, ops: &[MemoryOp], flaw: Option<Flaw>) -> Fields {
+        self.line(format!("CUstreamBatchMemOpParams ops[{}] = {{}};", ops.len().max(1)));
+        for (index, op) in ops.iter().enumerate() {
+            let (word, member, verb, flags) = match op {
+                MemoryOp::Write(word) => {
+                    let flags = if flaw == Some(Flaw::Flags) { "1" } else { "0" };
+                    (word, "writeValue", "WRITE", flags)
+                }
+                MemoryOp::Wait(word, comparison) => {
+                    let buffer = self.variable("buffer", &word.buffer);
+                    let (value, size) = (word.releasing_value(*comparison), word.region().size);
+                    let offset = word.offset;
+                    self.line(format!(
+                        "release_by_writing({buffer}, {offset}, {value}ull, {size});"
+                    ));
+                    let flags = match comparison {
+                        Comparison::AtLeast => "CU_STREAM_WAIT_VALUE_GEQ",
+                        Comparison::Equal => "CU_STREAM_WAIT_VALUE_EQ",
+                        Comparison::And => "CU_STREAM_WAIT_VALUE_AND",
+                        Comparison::Nor => "CU_STREAM_WAIT_VALUE_NOR",
+                    };
+                    (word, "waitValue", "WAIT", flags)
+                }
+                MemoryOp::Barrier(kind) => {
+                    self.line(format!("ops[{index}].operation = CU_STREAM_MEM_OP_BARRIER;"));
+                    let flags = u32::from(*kind == BarrierKind::Gpu);
+                    self.line(format!("ops[{index}].memoryBarrier.flags = {flags};"));
+                    continue;
+                }
+            };
+            let (bits, address) = (8 * word.region().size, self.address(&word.buffer, word.offset));
+            self.line(format!("ops[{index}].operation = CU_STREAM_MEM_OP_{verb}_VALUE_{bits};"));
+            self.line(format!("ops[{index}].{member}.address = (CUdeviceptr)({address});"));
+            self.line(format!("ops[{index}].{member}.value64 = {}ull;", word.value));
+            self.line(format!("ops[{index}].{member}.flags = {flags};"));
+        }
+        vec![
+            ("ctx", "current_context()".to_owned()),
+            ("count", ops.len().to_string()),
+            ("paramArray", "ops".to_owned()),
+        ]
+    }
+}
