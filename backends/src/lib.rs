@@ -12,6 +12,7 @@ mod gpu;
 mod hip;
 pub mod player;
 mod runtime;
+pub mod soak;
 mod timing;
 pub mod worker;
 

@@ -9,6 +9,8 @@ use graphcts_interp::rules::Vendor;
 use graphcts_interp::trace::{Answer, Ending, Snapshot};
 use serde::{Deserialize, Serialize};
 
+use crate::soak::MemoryUse;
+
 /// A graph runtime under test. It plays one case at a time: `begin`, then calls and looks, then `end`.
 ///
 /// It only reports. It never corrects, retries or validates what the runtime is being tested on.
@@ -33,6 +35,11 @@ pub trait Runtime {
     /// The means by which another thread can end the waits of the current case.
     fn rescue(&self) -> Rescue {
         Rescue::default()
+    }
+
+    /// The memory in use, as far as it is worth watching for leaks.
+    fn memory_use(&self) -> MemoryUse {
+        MemoryUse::default()
     }
 
     /// Puts a timestamp on the main stream, if the device has a clock.

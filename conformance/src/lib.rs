@@ -11,6 +11,7 @@ pub mod campaign;
 pub mod compare;
 pub mod corpus;
 pub mod diagnostic;
+pub mod exhaustive;
 pub mod export;
 pub mod files;
 pub mod generate;
@@ -20,6 +21,8 @@ pub mod picture;
 pub mod reduce;
 pub mod report;
 pub mod results;
+pub mod selftest;
+pub mod soak;
 pub mod traces;
 pub mod trigger;
 

@@ -57,6 +57,7 @@ impl Api for Cuda {
         destroy_event(event: Handle) => cuEventDestroy_v2(event);
         record_event(event: Handle, stream: Handle) => cuEventRecord(event, stream);
         wait_event(event: Handle, stream: Handle) => cuStreamWaitEvent(stream, event, 0);
+        memory_info(free: &mut usize, total: &mut usize) => cuMemGetInfo_v2(free, total);
         sync_device() => cuCtxSynchronize();
         sync_stream(stream: Handle) => cuStreamSynchronize(stream);
         sync_event(event: Handle) => cuEventSynchronize(event);

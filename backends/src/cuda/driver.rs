@@ -30,6 +30,7 @@ entry_points! {
         cuDevicePrimaryCtxRetain(context: Out, device: i32);
         cuCtxSetCurrent(context: Handle);
         cuCtxSynchronize();
+        cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
         cuModuleLoadData(module: Out, image: *const c_char);
         cuModuleGetFunction(function: Out, module: Handle, name: *const c_char);
         cuModuleGetGlobal_v2(address: *mut Address, bytes: *mut usize, module: Handle, name: *const c_char);

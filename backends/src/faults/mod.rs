@@ -1,35 +1,64 @@
 //! Planted faults: a wrapper that makes any runtime wrong in one way, to test the suite itself.
+//!
+//! A fault changes, drops or adds calls on their way to the runtime, or changes the answers. Each
+//! file has the faults of one kind, and passes on the calls that its faults leave alone.
+
+mod capture;
+mod catalogue;
+mod history;
+mod life;
+mod order;
+mod update;
+mod work;
 
 use graphcts_interp::Name;
 use graphcts_interp::case::{Action, Case};
-use graphcts_interp::trace::{Answer, Blame, Detail, Reason, Snapshot, Status};
+use graphcts_interp::trace::{Answer, Snapshot, Status};
+
+pub use catalogue::Fault;
 
 use crate::runtime::{Halt, Rescue, Runtime, RuntimeInfo};
+use crate::soak::MemoryUse;
+use history::History;
 
-graphcts_interp::keywords! {
-    /// A way of being wrong.
-    #[non_exhaustive]
-    pub enum Fault {
-        /// A node with several dependencies loses the last one.
-        DropEdge = "drop-edge",
-        /// A whole-graph update reports success and changes nothing.
-        IgnoreUpdate = "ignore-update",
-        /// The process dies in a whole-graph update.
-        CrashInUpdate = "crash-in-update",
-        /// Disabling a node never returns.
-        HangInDisable = "hang-in-disable",
-    }
+/// A stream that the case knows nothing of, so that work on it is ordered with nothing.
+const STRAY_STREAM: Name = Name::new_static("_stray");
+
+type Reply = Result<Answer, Halt>;
+
+/// The reply to a call that a fault swallows.
+fn swallowed() -> Reply {
+    Ok(Status::SUCCESS.into())
+}
+
+fn succeeded(reply: &Reply) -> bool {
+    reply.as_ref().is_ok_and(|answer| answer.status.is_success())
 }
 
 /// A runtime with a planted fault.
 pub struct Faulty {
     inner: Box<dyn Runtime>,
     fault: Fault,
+    history: History,
+    /// Calls that are held back.
+    delayed: Vec<Action>,
 }
 
 impl Faulty {
     pub fn new(inner: Box<dyn Runtime>, fault: Fault) -> Self {
-        Self { inner, fault }
+        Self { inner, fault, history: History::default(), delayed: Vec::new() }
+    }
+
+    /// Makes a call that the case did not ask for. A faulty runtime would not say how it went.
+    fn sneak(&mut self, action: &Action) {
+        let _ = self.inner.call(action);
+    }
+
+    fn misbehave(&mut self, mut action: Action) -> Reply {
+        work::corrupt(self.fault, &self.history, &mut action);
+        let kinds = [order::intercept, update::intercept, capture::intercept, life::intercept];
+        let reply = kinds.into_iter().find_map(|intercept| intercept(self, &mut action));
+        reply.unwrap_or_else(|| self.inner.call(&action))
     }
 }
 
@@ -43,28 +72,17 @@ impl Runtime for Faulty {
     }
 
     fn begin(&mut self, case: &Case, overrun: &[usize]) -> Result<(), Halt> {
-        self.inner.begin(case, overrun)
+        (self.history, self.delayed) = (History::default(), Vec::new());
+        let mut case = case.clone();
+        case.streams.push(STRAY_STREAM);
+        self.history.is_generic = case.route == graphcts_interp::case::Route::Generic;
+        self.inner.begin(&case, overrun)
     }
 
-    fn call(&mut self, action: &Action) -> Result<Answer, Halt> {
-        match (self.fault, action) {
-            (Fault::DropEdge, Action::AddNode { after, .. }) if after.len() > 1 => {
-                let mut action = action.clone();
-                if let Action::AddNode { after, .. } = &mut action {
-                    after.pop();
-                }
-                self.inner.call(&action)
-            }
-            (Fault::IgnoreUpdate, Action::Update { .. }) => {
-                let (reason, node, from) = (Some(Reason::Success), Blame::Null, Blame::Null);
-                Ok(Answer::with(Status::SUCCESS, Detail::Info { reason, node, from }))
-            }
-            (Fault::CrashInUpdate, Action::Update { .. }) => std::process::abort(),
-            (Fault::HangInDisable, Action::SetEnabled { enabled: false, .. }) => loop {
-                std::thread::park();
-            },
-            _ => self.inner.call(action),
-        }
+    fn call(&mut self, action: &Action) -> Reply {
+        let reply = self.misbehave(action.clone());
+        self.history.note(action, succeeded(&reply));
+        reply
     }
 
     fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt> {
@@ -73,6 +91,10 @@ impl Runtime for Faulty {
 
     fn end(&mut self, live: &[Name]) -> Result<(), Halt> {
         self.inner.end(live)
+    }
+
+    fn memory_use(&self) -> MemoryUse {
+        self.inner.memory_use()
     }
 
     fn rescue(&self) -> Rescue {

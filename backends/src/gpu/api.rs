@@ -185,6 +185,7 @@ pub trait Api {
     fn destroy_event(&self, event: Handle) -> Result<()>;
     fn record_event(&self, event: Handle, stream: Handle) -> Result<()>;
     fn wait_event(&self, event: Handle, stream: Handle) -> Result<()>;
+    fn memory_info(&self, free: &mut usize, total: &mut usize) -> Result<()>;
     fn sync_device(&self) -> Result<()>;
     fn sync_stream(&self, stream: Handle) -> Result<()>;
     fn sync_event(&self, event: Handle) -> Result<()>;

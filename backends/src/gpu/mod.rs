@@ -23,6 +23,7 @@ use rustc_hash::FxHashMap;
 
 use crate::OpenError;
 use crate::runtime::{Halt, Rescue, Runtime, RuntimeInfo};
+use crate::soak::{MemoryUse, resident_bytes};
 use api::{Api, Error, Handle, Result};
 use graphs::Graphs;
 use host::HostSide;
@@ -220,6 +221,13 @@ impl<A: Api> Runtime for Gpu<A> {
 
     fn end(&mut self, live: &[Name]) -> std::result::Result<(), Halt> {
         self.tear_down(live).map_err(halt)
+    }
+
+    fn memory_use(&self) -> MemoryUse {
+        let (mut free, mut total) = (0, 0);
+        let device = self.api.memory_info(&mut free, &mut total).ok();
+        let device = device.map(|()| total.saturating_sub(free) as u64);
+        MemoryUse { host: resident_bytes(), device }
     }
 
     fn rescue(&self) -> Rescue {

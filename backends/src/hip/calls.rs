@@ -45,6 +45,7 @@ impl Api for Hip {
         destroy_event(event: Handle) => hipEventDestroy(event);
         record_event(event: Handle, stream: Handle) => hipEventRecord(event, stream);
         wait_event(event: Handle, stream: Handle) => hipStreamWaitEvent(stream, event, 0);
+        memory_info(free: &mut usize, total: &mut usize) => hipMemGetInfo(free, total);
         sync_device() => hipDeviceSynchronize();
         sync_stream(stream: Handle) => hipStreamSynchronize(stream);
         sync_event(event: Handle) => hipEventSynchronize(event);

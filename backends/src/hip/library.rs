@@ -95,6 +95,7 @@ entry_points! {
         hipDeviceGetName(name: *mut c_char, length: i32, device: i32);
         hipDeviceGetUuid(uuid: *mut [u8; 16], device: i32);
         hipDeviceSynchronize();
+        hipMemGetInfo(free: *mut usize, total: *mut usize);
         hipCtxGetCurrent(context: Out);
         hipModuleLoadData(module: Out, image: *const u8);
         hipModuleGetFunction(function: Out, module: Handle, name: *const c_char);

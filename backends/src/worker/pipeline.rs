@@ -14,6 +14,7 @@ use graphcts_interp::trace::{Ending, Trace};
 use super::process::Process;
 use super::protocol::{self, Job, Reply};
 use crate::hip::soft;
+use crate::soak::Readings;
 use crate::{Backend, Config, OpenError, RuntimeInfo, Timings};
 
 /// How long a runtime may take to start. The first start compiles kernels.
@@ -78,6 +79,7 @@ pub struct Pipeline {
     played: u64,
     starts: u64,
     timings: Timings,
+    readings: Readings,
 }
 
 impl Pipeline {
@@ -92,6 +94,7 @@ impl Pipeline {
             played: 0,
             starts: 0,
             timings: Timings::default(),
+            readings: Readings::new(),
         };
         pipeline.process = Some(pipeline.spawn()?);
         Ok(pipeline)
@@ -145,6 +148,7 @@ impl Pipeline {
             match self.listen(&process, limit)? {
                 Heard::Reply(Reply::Entry(entry)) => entry.add_to(&mut trace),
                 Heard::Reply(Reply::Timed(timings)) => self.timings = timings,
+                Heard::Reply(Reply::Soaked(readings)) => self.readings = readings,
                 Heard::Reply(Reply::Played(whole)) => {
                     trace = whole;
                     break !matches!(trace.ending, Ending::DeviceFault(_));
@@ -168,6 +172,11 @@ impl Pipeline {
     /// The times that came with the last trace of a [`Job::timed`].
     pub fn take_timings(&mut self) -> Timings {
         std::mem::take(&mut self.timings)
+    }
+
+    /// The memory readings that came with the last trace of a [`Job::soaked`].
+    pub fn take_readings(&mut self) -> Readings {
+        std::mem::take(&mut self.readings)
     }
 
     fn spawn(&mut self) -> Result<Process, PipelineError> {

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::player::{Entry, Plan};
+use crate::soak::{Readings, Repeat};
 use crate::{Config, OpenError, RuntimeInfo, Timing, Timings};
 
 /// postcard does not describe itself, so both sides must come from one build.
@@ -34,6 +35,7 @@ pub(super) struct Request<'a> {
     /// Whether to send each answer at once. That is slower, and shows where a crash happens.
     pub aloud: bool,
     pub timing: Option<Timing>,
+    pub repeat: Option<Repeat>,
 }
 
 /// A message from a worker.
@@ -44,6 +46,8 @@ pub(super) enum Reply {
     Entry(Entry),
     /// It comes just before the trace of a timed case.
     Timed(Timings),
+    /// Likewise for a soaked case.
+    Soaked(Readings),
     Played(Trace),
 }
 
@@ -100,7 +104,7 @@ impl Job {
         aloud: bool,
     ) -> Result<Self, ProtocolError> {
         let (case, plan) = (Cow::Borrowed(case), prediction.into());
-        Self::of(&Request { case, plan, deadline, aloud, timing: None })
+        Self::of(&Request { case, plan, deadline, aloud, timing: None, repeat: None })
     }
 
     /// A job whose steps are timed: see [`Pipeline::take_timings`](super::Pipeline::take_timings).
@@ -113,7 +117,32 @@ impl Job {
         timing: Timing,
     ) -> Result<Self, ProtocolError> {
         let (case, plan) = (Cow::Borrowed(case), prediction.into());
-        Self::of(&Request { case, plan, deadline, aloud: false, timing: Some(timing) })
+        Self::of(&Request {
+            case,
+            plan,
+            deadline,
+            aloud: false,
+            timing: Some(timing),
+            repeat: None,
+        })
+    }
+
+    /// A job with steps that are repeated: see [`Pipeline::take_readings`](super::Pipeline::take_readings).
+    pub fn soaked(
+        case: &Case,
+        prediction: &Prediction,
+        deadline: Duration,
+        repeat: Repeat,
+    ) -> Result<Self, ProtocolError> {
+        let (case, plan) = (Cow::Borrowed(case), prediction.into());
+        Self::of(&Request {
+            case,
+            plan,
+            deadline,
+            aloud: false,
+            timing: None,
+            repeat: Some(repeat),
+        })
     }
 
     fn of(request: &Request) -> Result<Self, ProtocolError> {

@@ -15,6 +15,7 @@ use graphcts_interp::trace::Ending;
 use super::HANG_EXIT_CODE;
 use super::protocol::{self, Hello, ProtocolError, Reply, Request};
 use crate::player::{Entry, play, play_aloud};
+use crate::soak::Soaked;
 use crate::timing::Timed;
 use crate::{Config, OpenError, Rescue, Runtime};
 
@@ -83,7 +84,7 @@ pub fn serve(
     watch(&shared).rescue = runtime.rescue();
     send(&Reply::Ready(runtime.info()))?;
 
-    for Request { case, plan, deadline, aloud, timing } in requests {
+    for Request { case, plan, deadline, aloud, timing, repeat } in requests {
         watch(&shared).deadline = Instant::now().checked_add(deadline);
         // A broken connection is noticed below, once the device is idle.
         let trace = match timing {
@@ -91,6 +92,12 @@ pub fn serve(
                 let mut timed = Timed::new(&mut *runtime, timing);
                 let trace = play(&mut timed, &case, plan);
                 let _ = send(&Reply::Timed(timed.timings));
+                trace
+            }
+            None if let Some(repeat) = repeat => {
+                let mut soaked = Soaked::new(&mut *runtime, repeat);
+                let trace = play(&mut soaked, &case, plan);
+                let _ = send(&Reply::Soaked(soaked.readings));
                 trace
             }
             None if aloud => play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {

@@ -14,6 +14,8 @@ mod progress;
 mod reduce;
 mod rules;
 mod run;
+mod selftest;
+mod soak;
 mod summary;
 
 use std::io::{self, Write};
@@ -50,6 +52,8 @@ enum Command {
     Merge(merge::Args),
     Compare(compare::Args),
     Bench(bench::Args),
+    Selftest(selftest::Args),
+    Soak(soak::Args),
     /// Plays cases for another graphcts process
     #[command(hide = true)]
     Worker,
@@ -117,6 +121,8 @@ pub fn main() -> ExitCode {
         Command::Merge(args) => merge::run(&args, out),
         Command::Compare(args) => compare::run(&args, out),
         Command::Bench(args) => bench::run(&args, out),
+        Command::Selftest(args) => selftest::run(args, out),
+        Command::Soak(args) => soak::run(&args, out),
         Command::Worker => {
             let Err(error) = graphcts::backends::worker::serve(graphcts::backends::open);
             Err(Failure::not_done(format!("`worker` is only for graphcts to start: {error}")))

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use graphcts::campaign::{self, CampaignError, Generated, Options, Trial};
+use graphcts::exhaustive::Sweep;
 use graphcts::generate::Features;
 use graphcts::interp::Keyword;
 use graphcts::interp::rules::Hazard;
@@ -37,6 +38,10 @@ pub struct Args {
     /// Stops generating after this long, as in 60s or 5min
     #[arg(long, value_parser = humantime::parse_duration)]
     time: Option<Duration>,
+    /// Runs every small graph and nothing else: all of up to 5 nodes for `order`, all pairs of up to
+    /// 4 nodes for `update`
+    #[arg(long, value_name = "SWEEP", value_parser = keyword::<Sweep>(), conflicts_with_all = ["paths", "cases", "time", "only", "without"])]
+    exhaustive: Option<Sweep>,
     /// Leaves the built-in corpus out
     #[arg(long)]
     no_corpus: bool,
@@ -73,6 +78,7 @@ impl Args {
     /// The cases from files or the corpus, and how many of their `expect` lines do not hold.
     fn given(&self) -> Result<(Vec<Trial>, u64), Failure> {
         let mut cases = match &self.paths[..] {
+            [] if let Some(sweep) = self.exhaustive => sweep.cases()?,
             [] if self.no_corpus => Vec::new(),
             [] => [corpus::probes()?, corpus::load()?].concat(),
             paths => files::load(paths)?,
@@ -91,7 +97,8 @@ impl Args {
         let count = if is_asked_for { self.cases } else { Some(DEFAULT_CASES) };
         let is_wanted =
             self.paths.is_empty() && (is_asked_for || self.filter.is_none()) && count != Some(0);
-        is_wanted.then(|| Generated::new(self.generator.seed, count, self.generator.features()))
+        (is_wanted && self.exhaustive.is_none())
+            .then(|| Generated::new(self.generator.seed, count, self.generator.features()))
     }
 
     /// What is asked for, before it is cut into shards.

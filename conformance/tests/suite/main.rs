@@ -10,5 +10,6 @@ mod judging;
 mod messages;
 mod reducing;
 mod reports;
+mod selftest;
 mod shards;
 mod workers;
