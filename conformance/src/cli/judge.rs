@@ -16,7 +16,7 @@ use super::{Exit, Outcome};
 
 /// Judges traces that `run --record` stored, and reports each verdict that is no longer the same
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  graphcts judge conformance/tests/traces/h100.jsonl.gz")]
+#[command(after_help = "Example:\n  graphcts judge conformance/tests/traces/cuda-580.jsonl.gz")]
 pub struct Args {
     /// Files of traces
     #[arg(required = true)]

@@ -12,4 +12,5 @@ mod reducing;
 mod reports;
 mod selftest;
 mod shards;
+mod traces;
 mod workers;

@@ -42,6 +42,9 @@ impl Machine {
         }
         self.check_launchable(&graph, path, flags)?;
 
+        if flags.has(InstantiateFlags::UPLOAD) {
+            self.note_upload(&graph);
+        }
         let source = path[0].clone();
         let claims = is_exclusive.then(|| source.clone());
         let (id, pairing) = (self.step, Pairing::Exact);

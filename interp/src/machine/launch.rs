@@ -6,7 +6,7 @@ use super::{Machine, Pairing, outside_model};
 use crate::Name;
 use crate::case::EdgeData;
 use crate::device::EventNodes;
-use crate::graph::Graph;
+use crate::graph::{Graph, Node};
 use crate::op::Op;
 use crate::rules::{Hazard, Rule, Stop};
 
@@ -46,9 +46,20 @@ impl Machine {
     }
 
     pub(super) fn upload(&mut self, name: &Name, stream: &Name) -> Result<(), Stop> {
-        self.objects.exec(name)?;
+        let graph = self.objects.exec(name)?.graph.clone();
         self.objects.stream(stream)?;
+        self.note_upload(&graph);
         self.checks.allow(Rule::InstantiateOptions)
+    }
+
+    pub(super) fn note_upload(&mut self, graph: &Graph) {
+        let mixes_edges = |node: &Node| {
+            node.dependencies.len() > 1
+                && node.dependencies.iter().any(|(_, data)| !data.is_plain())
+        };
+        if graph.any(mixes_edges) {
+            self.checks.hazard(Hazard::UploadWithPort);
+        }
     }
 
     /// Notes that an executable graph is changed or destroyed, which a launch may still be running.

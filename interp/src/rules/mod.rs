@@ -21,7 +21,7 @@ keywords! {
 }
 
 keywords! {
-    /// Something in a case that is known to fault an NVIDIA device, or may hang one.
+    /// Something in a case that is known to fault an NVIDIA device or crash its driver, or may hang one.
     #[non_exhaustive]
     pub enum Hazard {
         /// A launch with a disabled cooperative kernel.
@@ -37,6 +37,8 @@ keywords! {
         /// A launch with a conditional body that is no chain, or with nested conditionals in a
         /// graph that is none.
         BranchingConditional = "branching-conditional",
+        /// An upload of a graph in which a node has an edge from a port beside another edge.
+        UploadWithPort = "upload-with-port",
     }
 }
 
