@@ -1,4 +1,4 @@
-//! `graphcts export`. `ci/exports` compiles and runs what it prints.
+//! `graphcts export`.
 
 use crate::common::Folder;
 
