@@ -178,3 +178,10 @@ fn a_case_does_not_depend_on_the_threads_or_on_the_cases_before_it() {
     let last = folder.run("gen --seed 9 --from 39", 0);
     assert!(String::from_utf8(on("1")).unwrap().ends_with(last.trim_start_matches("format 1\n")));
 }
+
+/// It changes with the generator, and must not change with the machine or a dependency.
+#[test]
+fn the_cases_of_a_seed_have_a_known_digest() {
+    let printed = text::print(SAMPLE.iter().take(300).map(|trial| &trial.case));
+    insta::assert_snapshot!(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(printed.as_bytes())));
+}

@@ -22,8 +22,8 @@ fn runtimes() -> Vec<Runtime> {
     let Some(list) = std::env::var_os("GRAPHCTS_TEST_HIP") else {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "CI must set GRAPHCTS_TEST_HIP");
         // Unlike `eprintln!`, this is not hidden when the test passes.
-        let notice = "SKIPPED: no HIP runtime. Set GRAPHCTS_TEST_HIP=$(ci/hip-runtime 6.3.3)";
-        writeln!(std::io::stderr(), "{notice}").unwrap();
+        let notice = "SKIPPED: no HIP runtime. Set GRAPHCTS_TEST_HIP=$(ci/hip-runtime 6.3.3)\n";
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
         return Vec::new();
     };
     std::env::split_paths(&list).map(|library| Runtime { library, folder: Folder::new() }).collect()
