@@ -10,7 +10,7 @@ use graphcts_interp::text;
 use super::trial::Trial;
 use crate::diagnostic::{Diagnostic, Location};
 use crate::files::Source;
-use crate::judge;
+use crate::judge::{self, Verdict};
 use crate::output::{WriteError, file_name, shell_word, write_whole};
 use crate::picture::Picture;
 use crate::reduce::Exhibit;
@@ -51,8 +51,9 @@ impl Exhibit {
             None => Location { file: name.to_owned(), line: 1 },
         };
         let after = if self.earlier.is_empty() { "" } else { ", after the cases before it" };
-        let recurs =
-            format!("in {} of {} reruns in a fresh worker{after}", rate.recurred, rate.runs);
+        let is_fresh = sighting.divergence.verdict == Verdict::Fail;
+        let place = if is_fresh { " in a fresh worker" } else { "" };
+        let recurs = format!("in {} of {} reruns{place}{after}", rate.recurred, rate.runs);
         judge::explain(trial.played(), &sighting.trace, &sighting.divergence, &locate)
             .note("case", format!("{}, by the {} route", trial.case.name, trial.case.route))
             .note("recurs", (rate.runs > 0).then_some(recurs))

@@ -45,7 +45,7 @@ const WINDOW: usize = 128;
 /// The traces that are judged in one piece of work.
 const JUDGED_TOGETHER: usize = 16;
 /// The earlier cases of a worker that are kept, for a failure that needs them.
-const HISTORY: usize = 32;
+const HISTORY: usize = 128;
 
 /// What to run, and where the results go.
 #[derive(Debug, Default)]

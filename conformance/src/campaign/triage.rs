@@ -159,7 +159,11 @@ impl Triage {
         exhibit: &mut Exhibit,
         history: &[Arc<Trial>],
     ) -> Result<bool, PipelineError> {
-        if exhibit.measure(&mut self.lab)? || exhibit.confirm(&mut self.lab)? {
+        if exhibit.measure(&mut self.lab)? {
+            return Ok(true);
+        }
+        self.lab.refresh();
+        if exhibit.measure(&mut self.lab)? {
             return Ok(true);
         }
         exhibit.earlier = self.harmless(history);
@@ -198,6 +202,7 @@ impl Triage {
         way: &Way,
     ) -> Result<bool, PipelineError> {
         if !exhibit.earlier.is_empty()
+            || trigger.is_delayed()
             || !Facts::beside(&exhibit.trial, &exhibit.sighting.trace).hold(trigger)
         {
             return Ok(false);

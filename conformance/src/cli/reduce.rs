@@ -75,6 +75,7 @@ fn reduce(
     if has_hazards && exhibit.way().is_fatal() && !exhibit.trial.prediction().hazards.is_empty() {
         return Reducer::new(lab, until).reduce_hazard(exhibit);
     }
+    lab.refresh();
     if !exhibit.confirm(lab)? {
         exhibit.earlier = earlier;
         if exhibit.earlier.is_empty() || !exhibit.confirm(lab)? {

@@ -2,7 +2,7 @@
 //!
 //! An update needs two graphs of one shape, so most edits are made to a node and its twins at once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use graphcts_interp::case::{Action, Case, Dependency, EdgeData};
@@ -85,12 +85,32 @@ impl Families {
     }
 }
 
+/// Pairs nodes in the order of their creation, where twin graphs have no name in common.
+fn aliases(case: &Case, families: &Families) -> HashMap<Vec<Name>, Vec<Name>> {
+    let mut graphs: BTreeMap<&Path, Vec<Vec<Name>>> = BTreeMap::new();
+    for action in case.actions() {
+        if let Action::AddNode { graph, .. } = action {
+            graphs.entry(graph).or_default().extend(families.place_of(action));
+        }
+    }
+    let (mut firsts, mut aliases) = (HashMap::new(), HashMap::new());
+    for (graph, nodes) in &graphs {
+        let first: &Vec<_> = firsts.entry(families.place(graph)).or_insert(nodes);
+        if !nodes.iter().any(|node| first.contains(node)) {
+            aliases.extend(nodes.iter().cloned().zip(first.iter().cloned()));
+        }
+    }
+    aliases
+}
+
 /// The steps that add or set each node and its twins, the last node first.
 pub(super) fn twin_nodes(case: &Case) -> Vec<Vec<usize>> {
     let families = Families::new(case);
+    let aliases = aliases(case, &families);
     let mut groups: HashMap<Vec<Name>, Vec<usize>> = HashMap::new();
     for (position, action) in case.actions().enumerate() {
         if let Some(place) = families.place_of(action) {
+            let place = aliases.get(&place).cloned().unwrap_or(place);
             groups.entry(place).or_default().push(position);
         }
     }

@@ -123,6 +123,10 @@ impl Lab {
             let Some(sighting) = self.play(trial, 1, way.is_fatal())? else { continue };
             match sighting.way(trial) {
                 seen if seen.is_like(way) => return Ok(Some(sighting)),
+                // A worker that earlier cases have spoilt dies wherever it happens to.
+                seen if seen.is_fatal() && way.is_fatal() && !earlier.is_empty() => {
+                    return Ok(Some(sighting));
+                }
                 seen if seen.is_fatal() => break,
                 _ => {}
             }
@@ -140,7 +144,8 @@ impl Lab {
     ) -> Result<(Rate, Option<Sighting>), PipelineError> {
         let patience = if way.is_hang() { HANG_PATIENCE } else { 1 };
         self.prepare(earlier)?;
-        self.count(way, trial, patience, |seen| seen.is_like(way))
+        let is_spoilt = way.is_fatal() && !earlier.is_empty();
+        self.count(way, trial, patience, |seen| seen.is_like(way) || (is_spoilt && seen.is_fatal()))
     }
 
     /// The same for a crash or hang whose step is not known yet.

@@ -23,6 +23,7 @@ pub(crate) use search::candidate;
 pub(crate) use steps::remove;
 
 use crate::campaign::Trial;
+use crate::judge::Verdict;
 use crate::trigger::{self, Facts, Trigger, Way};
 use search::{Search, guess};
 
@@ -58,12 +59,19 @@ impl Exhibit {
     }
 
     pub fn trigger(&self) -> Trigger {
-        Trigger::of(&self.trial, &self.sighting)
+        match &self.earlier[..] {
+            [] => Trigger::of(&self.trial, &self.sighting),
+            earlier => Trigger::of_earlier(self.way(), earlier),
+        }
     }
 
     /// Measures its rate in a fresh worker, and says whether it recurs there.
+    ///
+    /// A mere difference is not worth a worker, and is measured in the one that the lab has.
     pub fn confirm(&mut self, lab: &mut Lab) -> Result<bool, PipelineError> {
-        lab.refresh();
+        if self.sighting.divergence.verdict == Verdict::Fail {
+            lab.refresh();
+        }
         self.measure(lab)
     }
 
@@ -128,8 +136,8 @@ impl<'a> Reducer<'a> {
             let need = trigger::culprit(&exhibit.trial, &exhibit.sighting);
             self.leap(&mut exhibit, &|trial| Facts::of(trial).meet(&need))?;
         }
-        self.shrink(&mut exhibit)?;
         self.shrink_earlier(&mut exhibit)?;
+        self.shrink(&mut exhibit)?;
         self.sharpen(&mut exhibit)?;
         if exhibit.confirm(self.lab)? {
             return Ok(exhibit);

@@ -111,6 +111,19 @@ fn move_operands(op: &mut Op, place: impl Fn(u32, u32) -> (u32, u32)) {
     }
 }
 
+/// Keeps one half of what a kernel reads, which for a join is the work of many nodes.
+fn halve_source(op: &mut Op, keeps_second: bool) {
+    each_kernel(op, |kernel| {
+        let Some(src) = kernel.src.as_mut().filter(|src| src.size >= 8) else { return };
+        let half = src.size / 8 * 4;
+        (src.offset, src.size) = if keeps_second {
+            (src.offset.saturating_add(half), src.size - half)
+        } else {
+            (src.offset, half)
+        };
+    })
+}
+
 fn linear(operand: &Operand) -> Operand {
     Operand {
         memory_type: operand.memory_type,
@@ -177,6 +190,8 @@ const SIMPLIFICATIONS: &[fn(&mut Op)] = &[
                 (memset.row_bytes(), 1, memset.value & 0xff)
         })
     },
+    |op| halve_source(op, false),
+    |op| halve_source(op, true),
     |op| move_operands(op, |offset, _| (offset / CELL * CELL, 4)),
     |op| move_operands(op, |offset, size| (offset / CELL * CELL, size.next_multiple_of(4))),
     |op| move_operands(op, |offset, size| (offset / 4 * 4, size)),

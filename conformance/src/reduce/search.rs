@@ -10,6 +10,7 @@ use graphcts_interp::text;
 
 use super::{graphs, memory, parameters, steps};
 use crate::campaign::Trial;
+use crate::trigger::is_odder;
 
 /// The most steps that are dropped from a candidate because an edit took what they name.
 const MOST_REPAIRS: usize = 24;
@@ -31,7 +32,7 @@ pub(crate) fn candidate(mut case: Case, original: &Trial) -> Option<Trial> {
                 let (new, old) = (trial.prediction(), original.prediction());
                 let is_no_worse = new.hazards.iter().all(|hazard| old.hazards.contains(hazard))
                     && new.coverage.broken.iter().all(|rule| old.coverage.broken.contains(rule));
-                return is_no_worse.then_some(trial);
+                return (is_no_worse && !is_odder(&trial, original)).then_some(trial);
             }
             Err(undefined) if undefined.rule == Rule::CaseWellFormed => {
                 steps::remove(&mut case, &[undefined.labels.last()?.0]);

@@ -17,8 +17,11 @@ use crate::campaign::Trial;
 use crate::judge::beside;
 
 pub(super) const REFUSED: &str = "refused";
-pub(super) const BREAKING: &str = "breaking:";
+const BREAKING: &str = "breaking:";
 pub(super) const HAZARD: &str = "hazard:";
+
+/// The words that a case can gain by losing nodes.
+pub(super) const MADE_BY_REMOVAL: [&str; 3] = ["without-nodes", "to-more-nodes", "to-fewer-nodes"];
 
 const LARGE_BYTES: u32 = 4 << 10;
 const WIDE_EDGES: usize = 5;
@@ -37,6 +40,13 @@ pub(super) enum Subject {
 pub(super) struct Fact {
     pub subject: Subject,
     pub words: Vec<Name>,
+}
+
+impl Fact {
+    /// Whether it is about a call that the reference or the runtime refuses.
+    pub fn is_wrong_call(&self) -> bool {
+        self.words.iter().any(|word| word == REFUSED || word.starts_with(BREAKING))
+    }
 }
 
 #[derive(Default)]

@@ -10,6 +10,7 @@
 mod facts;
 mod way;
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use graphcts_interp::case::{Case, Route};
@@ -22,9 +23,10 @@ pub use way::Way;
 use crate::campaign::Trial;
 use crate::judge::Symptom;
 use crate::reduce::{self, Sighting};
-use facts::{BREAKING, Fact, HAZARD, REFUSED, Subject, facts};
+use facts::{Fact, HAZARD, MADE_BY_REMOVAL, REFUSED, Subject, facts};
 
 const NEEDS: &str = "; needs ";
+const EARLIER: &str = " after an earlier case";
 
 /// Words that one step, one graph or the route of a case must all have.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,10 +35,6 @@ pub(crate) struct Need(Vec<Name>);
 impl Need {
     fn is_met_by(&self, words: &[Name]) -> bool {
         self.0.iter().all(|word| words.contains(word))
-    }
-
-    fn is_wrong_call(&self) -> bool {
-        self.0.iter().any(|word| word == REFUSED || word.starts_with(BREAKING))
     }
 
     /// `trial` without this, and changed as little as may be. `None` if that has no meaning.
@@ -91,6 +89,8 @@ impl Facts {
 pub struct Trigger {
     way: Way,
     needs: Vec<Need>,
+    /// Whether the needs are those of an earlier case, which spoils the worker for later ones.
+    is_delayed: bool,
 }
 
 impl Trigger {
@@ -99,30 +99,47 @@ impl Trigger {
         let (way, needs) = signature.split_once(NEEDS).unwrap_or((signature, ""));
         let need = |text: &str| Need(text.split_whitespace().map(Name::new).collect());
         let needs = needs.split(',').map(need).filter(|need| !need.0.is_empty()).collect();
-        Self { way: Way(way.trim().to_owned()), needs }
+        let (way, is_delayed) = way.strip_suffix(EARLIER).map_or((way, false), |way| (way, true));
+        Self { way: Way(way.trim().to_owned()), needs, is_delayed }
     }
 
     /// The trigger of a reduced case, which has nothing that it does not need.
     pub fn of(trial: &Trial, sighting: &Sighting) -> Self {
         let way = sighting.way(trial);
         if sighting.is_about_a_refusal() {
-            return Self { way, needs: Vec::new() };
+            return Self::new(way, Vec::new(), false);
         }
-        let facts = facts(trial, Some(&sighting.trace)).into_iter();
-        let facts = facts.filter(|fact| fact.subject != Subject::Hazard);
-        let mut needs: Vec<Need> = facts.map(|fact| Need(fact.words)).collect();
-        if matches!(sighting.divergence.symptom, Symptom::Answer { .. }) {
-            needs.iter_mut().for_each(|need| need.0.retain(|word| word != REFUSED));
+        let mut facts = facts(trial, Some(&sighting.trace));
+        let step = trial.lowered.origin(sighting.divergence.step);
+        let is_answer = matches!(sighting.divergence.symptom, Symptom::Answer { .. });
+        let is_culprit = |fact: &Fact| is_answer && fact.subject == Subject::Step(step);
+        for fact in facts.iter_mut().filter(|fact| is_culprit(fact)) {
+            fact.words.retain(|word| word != REFUSED);
         }
-        // The rest of such a case only makes the call wrong, and there are many ways to do that.
-        if way.is_about_results() && needs.iter().any(Need::is_wrong_call) {
-            needs.retain(Need::is_wrong_call);
+        // After a wrong call, the rest of a case only makes it wrong, and there are many ways to.
+        let is_earlier = |fact: &Fact| matches!(fact.subject, Subject::Step(own) if own < step);
+        let wrong_call = facts.iter().rfind(|fact| is_earlier(fact) && fact.is_wrong_call());
+        if let Some(call) = wrong_call.map(|fact| fact.subject.clone()).filter(|_| !way.is_fatal())
+        {
+            facts.retain(|fact| fact.subject == call || is_culprit(fact));
         }
-        needs.sort();
-        needs.dedup();
+        Self::new(way, facts, false)
+    }
+
+    /// The trigger of a case that goes `way` only after these reduced ones.
+    pub(crate) fn of_earlier(way: Way, earlier: &[Trial]) -> Self {
+        let mut facts: Vec<Fact> = earlier.iter().flat_map(|trial| facts(trial, None)).collect();
+        facts.iter_mut().for_each(|fact| fact.words.retain(|word| word != REFUSED));
+        Self::new(way, facts, true)
+    }
+
+    fn new(way: Way, facts: Vec<Fact>, is_delayed: bool) -> Self {
+        let facts = facts.into_iter().filter(|fact| fact.subject != Subject::Hazard);
+        let all: BTreeSet<Need> = facts.map(|fact| Need(fact.words)).collect();
         let is_implied =
-            |need: &Need| needs.iter().any(|other| other != need && need.is_met_by(&other.0));
-        Self { way, needs: needs.iter().filter(|need| !is_implied(need)).cloned().collect() }
+            |need: &Need| all.iter().any(|other| other != need && need.is_met_by(&other.0));
+        let needs = all.iter().filter(|need| !is_implied(need)).cloned().collect();
+        Self { way, needs, is_delayed }
     }
 
     /// The trigger of a case that is not reduced on a GPU, since it has these hazards.
@@ -130,12 +147,16 @@ impl Trigger {
         let need = |hazard| Need(vec![smol_str::format_smolstr!("{HAZARD}{hazard}")]);
         let mut needs: Vec<Need> = hazards.iter().map(need).collect();
         needs.sort();
-        Self { way, needs }
+        Self { way, needs, is_delayed: false }
     }
 
     /// Whether it is one of the hazards that fault a GPU.
     pub(crate) fn is_a_hazard(&self) -> bool {
         self.needs.iter().flat_map(|need| &need.0).any(|word| word.starts_with(HAZARD))
+    }
+
+    pub(crate) fn is_delayed(&self) -> bool {
+        self.is_delayed
     }
 
     pub fn way(&self) -> &Way {
@@ -159,8 +180,16 @@ impl Trigger {
 impl fmt::Display for Trigger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let needs: Vec<String> = self.needs.iter().map(|need| need.0.join(" ")).collect();
-        write!(f, "{}{}{}", self.way, if needs.is_empty() { "" } else { NEEDS }, needs.join(", "))
+        write!(f, "{}{}", self.way, if self.is_delayed { EARLIER } else { "" })?;
+        write!(f, "{}{}", if needs.is_empty() { "" } else { NEEDS }, needs.join(", "))
     }
+}
+
+/// Whether removing nodes has made `trial` special in a way that `original` is not.
+pub(crate) fn is_odder(trial: &Trial, original: &Trial) -> bool {
+    let facts = Facts::of(trial);
+    let mut needs = MADE_BY_REMOVAL.into_iter().map(|word| Need(vec![Name::new_static(word)]));
+    needs.any(|need| facts.meet(&need) && !Facts::of(original).meet(&need))
 }
 
 /// What the step that `sighting` stops at has, so that a guess at a smaller case can keep it.
