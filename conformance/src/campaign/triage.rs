@@ -11,7 +11,7 @@ use crate::reduce::{Exhibit, Lab, Reducer};
 use crate::trigger::{Facts, Trigger, Way};
 
 /// The most time for one reduction, so that one slow failure leaves some for the others.
-const TIME_FOR_ONE: Duration = Duration::from_secs(20);
+const TIME_FOR_ONE: Duration = Duration::from_secs(40);
 
 /// What a failure comes to.
 pub(super) enum Triaged {
@@ -87,7 +87,7 @@ impl Triage {
         history: &[Arc<Trial>],
         until: Instant,
     ) -> Result<Triaged, PipelineError> {
-        let way = exhibit.way();
+        let (way, had_its_time) = (exhibit.way(), until > Instant::now() + TIME_FOR_ONE / 2);
         if exhibit.rate.recurred == 0 && !self.recur(&mut exhibit, history)? {
             return Ok(did_not_recur(exhibit));
         }
@@ -105,10 +105,10 @@ impl Triage {
         };
         Ok(match position {
             Some(position) => Triaged::Joins(position),
-            None if exhibit.is_reduced || exhibit.sighting.is_about_a_refusal() => {
+            None if exhibit.is_reduced || had_its_time || exhibit.sighting.is_about_a_refusal() => {
                 Triaged::Found(trigger, exhibit)
             }
-            // The facts of a case that is half reduced are mostly chance, and no signature.
+            // The facts of a case that is hardly reduced are mostly chance, and no signature.
             None => Triaged::Unattributed("that could not be reduced in full", exhibit),
         })
     }

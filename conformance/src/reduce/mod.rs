@@ -11,9 +11,11 @@ mod parameters;
 mod search;
 mod steps;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use graphcts_backends::worker::PipelineError;
+use graphcts_interp::Name;
 use graphcts_interp::rules::Hazard;
 
 pub(crate) use graphs::chain;
@@ -29,6 +31,9 @@ use search::{Search, guess};
 
 /// How often a candidate with wrong results must show them, or else a race would grow ever rarer.
 const SIGHTINGS: u32 = 4;
+
+/// The most guesses at a crash that are made before edits are tried one by one.
+const MOST_LESSONS: usize = 12;
 
 /// The moment that is `time` from now. A time too long for the clock counts as a year.
 pub fn after(time: Duration) -> Instant {
@@ -133,8 +138,7 @@ impl<'a> Reducer<'a> {
         let mut exhibit = original.clone();
         self.drop_earlier(&mut exhibit)?;
         if exhibit.way().is_fatal() && exhibit.earlier.is_empty() {
-            let need = trigger::culprit(&exhibit.trial, &exhibit.sighting);
-            self.leap(&mut exhibit, &|trial| Facts::of(trial).meet(&need))?;
+            self.leap_and_learn(&mut exhibit)?;
         }
         self.shrink_earlier(&mut exhibit)?;
         self.shrink(&mut exhibit)?;
@@ -151,30 +155,54 @@ impl<'a> Reducer<'a> {
     pub fn reduce_hazard(&mut self, mut exhibit: Exhibit) -> Result<Exhibit, PipelineError> {
         let hazards: Vec<Hazard> = exhibit.trial.prediction().hazards.clone();
         for hazard in hazards {
-            if self.leap(&mut exhibit, &|trial| trial.prediction().hazards.contains(&hazard))? {
-                (exhibit.rate, exhibit.is_reduced) = (Rate { runs: 1, recurred: 1 }, true);
+            self.leap(&mut exhibit, &|trial| trial.prediction().hazards.contains(&hazard))?;
+            if exhibit.rate.recurred > 0 {
+                exhibit.is_reduced = true;
                 break;
             }
         }
         Ok(exhibit)
     }
 
+    /// Shrinks a case that takes its worker down, at the cost of few workers. Each guess keeps the
+    /// words whose loss made an earlier one pass.
+    fn leap_and_learn(&mut self, exhibit: &mut Exhibit) -> Result<(), PipelineError> {
+        let culprit = trigger::culprit(&exhibit.trial, &exhibit.sighting);
+        let mut lessons: Vec<BTreeSet<Name>> = Vec::new();
+        while lessons.len() < MOST_LESSONS {
+            let keeps = |trial: &Trial| {
+                let words = trigger::vocabulary(trial);
+                lessons.iter().all(|lesson| !lesson.is_disjoint(&words))
+                    && Facts::of(trial).meet(&culprit)
+            };
+            let Some(too_small) = self.leap(exhibit, &keeps)? else { break };
+            let lost = &trigger::vocabulary(&exhibit.trial) - &trigger::vocabulary(&too_small);
+            if lost.is_empty() {
+                break;
+            }
+            lessons.push(lost);
+        }
+        Ok(())
+    }
+
     /// Guesses ever smaller cases, and runs them from the smallest up. Those that pass are cheap,
-    /// so one lost worker buys the best guess.
+    /// so one lost worker buys the best guess. Returns the guess after that one, if there is any.
     fn leap(
         &mut self,
         exhibit: &mut Exhibit,
         keeps: &dyn Fn(&Trial) -> bool,
-    ) -> Result<bool, PipelineError> {
-        let way = exhibit.way();
+    ) -> Result<Option<Trial>, PipelineError> {
+        let (way, mut too_small) = (exhibit.way(), None);
         for case in guess(&exhibit.trial, self.until, keeps).into_iter().rev() {
             let Ok(trial) = Trial::new(case) else { continue };
             if let Some(sighting) = self.look_for(&way, &[], &trial, 1)? {
                 (exhibit.trial, exhibit.sighting) = (trial, sighting);
-                return Ok(true);
+                exhibit.rate = Rate { runs: 1, recurred: 1 };
+                break;
             }
+            too_small = Some(trial);
         }
-        Ok(false)
+        Ok(too_small)
     }
 
     fn look_for(

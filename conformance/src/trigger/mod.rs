@@ -192,6 +192,12 @@ pub(crate) fn is_odder(trial: &Trial, original: &Trial) -> bool {
     needs.any(|need| facts.meet(&need) && !Facts::of(original).meet(&need))
 }
 
+/// Every word of the facts of `trial`, and the keyword of each step.
+pub(crate) fn vocabulary(trial: &Trial) -> BTreeSet<Name> {
+    let keywords = trial.case.actions().map(|action| Name::new_static(action.keyword()));
+    facts(trial, None).into_iter().flat_map(|fact| fact.words).chain(keywords).collect()
+}
+
 /// What the step that `sighting` stops at has, so that a guess at a smaller case can keep it.
 pub(crate) fn culprit(trial: &Trial, sighting: &Sighting) -> Need {
     let step = Subject::Step(trial.lowered.origin(sighting.divergence.step));
