@@ -9,6 +9,7 @@ use graphcts_interp::text;
 
 use super::trial::Trial;
 use crate::diagnostic::{Diagnostic, Location};
+use crate::export::{self, Dialect};
 use crate::files::Source;
 use crate::judge::{self, Verdict};
 use crate::output::{WriteError, file_name, shell_word, write_whole};
@@ -98,11 +99,23 @@ impl Archive {
     fn papers(&self, finding: &Finding, exhibit: &Exhibit) -> Vec<(&'static str, String)> {
         let Exhibit { trial, sighting, .. } = exhibit;
         let picture = Picture::of_divergence(trial, &sighting.trace, &sighting.divergence);
-        vec![
-            (CASE_FILE, exhibit.text()),
-            ("graph.svg", picture.svg()),
-            ("report.md", self.bug_report(finding, exhibit)),
-        ]
+        let dialect = Dialect::of(self.runtime.vendor);
+        let name = if dialect == Dialect::Hip { "repro.hip" } else { "repro.cu" };
+        let program = match &exhibit.earlier[..] {
+            [] => export::program(trial, dialect, Some((&sighting.trace, &sighting.divergence)))
+                .map_err(|error| error.to_string()),
+            _ => Err("it takes several cases".to_owned()),
+        };
+        let about = match &program {
+            Ok(_) => format!(
+                "`{name}` makes the same calls without graphcts, and exits non-zero on the fault. Its head says how to build it."
+            ),
+            Err(why) => format!("There is no standalone program: {why}."),
+        };
+        let report = format!("{}\n{about}\n", self.bug_report(finding, exhibit));
+        let papers =
+            [(CASE_FILE, exhibit.text()), ("graph.svg", picture.svg()), ("report.md", report)];
+        papers.into_iter().chain(program.ok().map(|source| (name, source))).collect()
     }
 
     /// Markdown for a vendor's bug tracker. Whatever comes from a case is fenced, and so stays text.
