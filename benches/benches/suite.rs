@@ -1,11 +1,17 @@
 //! The speed of the suite's own parts, none of which needs a GPU.
 
+use std::time::Duration;
+
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use graphcts::backends::faults::Fault;
+use graphcts::backends::worker::Launcher;
+use graphcts::backends::{Backend, Config};
 use graphcts::bench::Shape;
 use graphcts::campaign::Trial;
 use graphcts::generate::{self, Features};
 use graphcts::interp::case::{Action, Case};
 use graphcts::interp::{predict, text};
+use graphcts::reduce::{self, Exhibit, Lab, Reducer};
 
 /// Enough generated cases to hold the usual mix.
 const MIX: u64 = 256;
@@ -59,5 +65,23 @@ fn update_pairing(criterion: &mut Criterion) {
     });
 }
 
-criterion_group!(benches, generated_cases, race_detection, update_pairing);
+/// Shrinks two graphs of 64 nodes to the one node that shows an ignored update, worker included.
+fn reduction(criterion: &mut Criterion) {
+    const AMPLE_TIME: Duration = Duration::from_secs(60);
+    let mut config = Config::new(Backend::Cpu);
+    config.fault = Some(Fault::IgnoreUpdate);
+    let launcher = Launcher::new(env!("CARGO_BIN_EXE_graphcts-figures"), config);
+    let mut lab = Lab::new(launcher, AMPLE_TIME);
+    let trial = Trial::new(Shape::Layers.workload(64, 1).updated()).expect("it is defined");
+    let sighting = lab.run(&trial).expect("the worker starts").expect("the fault shows");
+    let exhibit = Exhibit::new(trial, sighting);
+    criterion.benchmark_group("reduction").sample_size(10).bench_function("layers", |bencher| {
+        bencher.iter(|| {
+            let reduced = Reducer::new(&mut lab, reduce::after(AMPLE_TIME)).reduce(exhibit.clone());
+            assert!(reduced.expect("the worker starts").is_reduced);
+        })
+    });
+}
+
+criterion_group!(benches, generated_cases, race_detection, update_pairing, reduction);
 criterion_main!(benches);

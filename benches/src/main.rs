@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use graphcts::backends::worker::{Launcher, Pipeline};
+use graphcts::backends::worker::{Launcher, Pipeline, serve};
 use graphcts::backends::{Backend, Config, Cpu, player};
 use graphcts::bench::Shape;
 use graphcts::campaign::{self, Generated, Options, Trial};
@@ -37,6 +37,9 @@ enum Figure {
         shape: Shape,
         nodes: u32,
     },
+    /// Plays cases for the campaign, or for the benchmark of reduction
+    #[command(hide = true)]
+    Worker,
 }
 
 fn keyword<K: Keyword>(word: &str) -> std::result::Result<K, &'static str> {
@@ -49,7 +52,7 @@ fn bare_loop_case(index: u64) -> Case {
 }
 
 fn pipeline(backend: Backend, cases: u64, out: PathBuf) -> Result {
-    let worker = std::env::current_exe()?.with_file_name("graphcts");
+    let worker = std::env::current_exe()?;
     let pipeline = Pipeline::start(Launcher::new(worker, Config::new(backend)))?;
     let mut generated = Generated::new(0, Some(cases), Features::all());
     generated.generator = |_, index, _| bare_loop_case(index);
@@ -96,5 +99,6 @@ fn main() -> Result {
         Figure::Pipeline { backend, cases, out } => pipeline(backend, cases, out),
         Figure::HostCost => host_cost(),
         Figure::Scale { shape, nodes } => scale(shape, nodes),
+        Figure::Worker => match serve(graphcts::backends::open)? {},
     }
 }
