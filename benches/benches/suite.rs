@@ -13,6 +13,10 @@ use graphcts::interp::case::{Action, Case};
 use graphcts::interp::{predict, text};
 use graphcts::reduce::{self, Exhibit, Lab, Reducer};
 
+/// As in the `graphcts` command.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Enough generated cases to hold the usual mix.
 const MIX: u64 = 256;
 const SIZES: [u32; 3] = [16, 1024, 65_536];

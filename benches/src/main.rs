@@ -16,6 +16,10 @@ use graphcts::generate::Features;
 use graphcts::interp::case::Case;
 use graphcts::interp::{Keyword, predict};
 
+/// As in the `graphcts` command.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 #[derive(Parser)]

@@ -139,10 +139,11 @@ impl Draft {
     }
 
     fn add_work(&mut self, graph: &Path, nodes: Range<u32>, shape: Shape) {
-        for node in nodes.clone() {
+        let names: Vec<Name> = nodes.clone().map(node_name).collect();
+        for (node, name) in nodes.clone().zip(&names) {
             let parents = shape.parents(node - nodes.start, nodes.end - nodes.start);
-            let after = parents.into_iter().map(|parent| node_name(nodes.start + parent));
-            self.add(graph, node_name(node), work(node, self.salt), after);
+            let after = parents.into_iter().map(|parent| names[parent as usize].clone());
+            self.add(graph, name.clone(), work(node, self.salt), after);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graphcts_interp::case::{Action, Case, InstantiateFlags, MAIN_STREAM, Route};
+use graphcts_interp::case::{Action, Case, InstantiateFlags, MAIN_STREAM, Route, Scope};
 use graphcts_interp::op::Op;
 use graphcts_interp::prediction::Outcome;
 use graphcts_interp::{Name, Path, Undefined, predict};
@@ -96,8 +96,7 @@ impl Workload {
         let mut case = self.declarations;
         let first = self.build.into_iter().chain([instantiate, launch(EXEC)]);
         let second = self.change.into_iter().chain([update, launch(EXEC)]);
-        case.steps.extend(first.chain(second).map(Into::into));
-        case.finish();
+        case.steps.extend(first.chain(second).chain([Action::Sync(Scope::All)]).map(Into::into));
         case
     }
 

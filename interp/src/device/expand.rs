@@ -57,6 +57,8 @@ impl Device {
         events: &mut EventNodes,
     ) -> Result<TaskId, Undefined> {
         self.charge(graph.len() + 1)?;
+        self.tasks.reserve(graph.len() + 1);
+        self.order.reserve(graph.len() + 1);
         let mut starts_others_early = vec![false; graph.index_bound()];
         let mut is_awaited = vec![false; graph.index_bound()];
         for &(from, data) in graph.nodes().flat_map(|(_, node)| &node.dependencies) {

@@ -72,6 +72,10 @@ impl Order {
         task
     }
 
+    pub fn reserve(&mut self, tasks: usize) {
+        self.entries.reserve(tasks);
+    }
+
     pub fn add_launch(&mut self, first: TaskId, last: TaskId) {
         self.launches.push((first, last));
     }

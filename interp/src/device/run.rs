@@ -12,16 +12,17 @@ use crate::{Name, Undefined};
 impl Device {
     /// Does the work of `task`. Returns false if it is a wait that must be tried again.
     pub(super) fn run(&mut self, task: TaskId) -> Result<bool, Undefined> {
-        let result = match self.tasks[task as usize].work.clone() {
+        let result = match &self.tasks[task as usize].work {
             Work::Nothing | Work::Host => Ok(true),
-            Work::Node { node, part } => self.run_node(task, &node.op, part),
+            Work::Node { node, part } => self.run_node(task, &node.op.clone(), *part),
             Work::Defaults(defaults) => {
+                let defaults = defaults.clone();
                 let mut memory = Running::new(self, task);
                 let set = |&(number, value)| memory.set_numbered_condition(number, value);
                 defaults.iter().try_for_each(set).map(|()| true)
             }
             Work::Choose { node, bodies, exit } => {
-                self.choose(task, node, bodies, exit).map(|()| true)
+                self.choose(task, node.clone(), bodies.clone(), *exit).map(|()| true)
             }
         };
         result.map_err(|undefined| {

@@ -29,8 +29,11 @@ impl Shadow {
 
     /// The segments that make up `range`, split where it begins and ends.
     pub fn within(&mut self, range: Range<u32>) -> impl Iterator<Item = (&u32, &mut Segment)> {
-        self.split(range.start);
-        self.split(range.end);
+        // Most accesses repeat the range of an earlier one, such as that of the last launch.
+        if self.0.get(&range.start).is_none_or(|segment| segment.end != range.end) {
+            self.split(range.start);
+            self.split(range.end);
+        }
         self.0.range_mut(range)
     }
 

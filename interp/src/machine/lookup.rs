@@ -65,8 +65,9 @@ impl Objects {
     }
 
     pub fn root(&self, path: &[Name]) -> Result<&Arc<Graph>, Stop> {
-        let name = path.first().cloned().unwrap_or_default();
-        self.graphs.get(&name).ok_or_else(|| self.missing("graph", &name, self.graphs.keys()))
+        static NAMELESS: Name = Name::new_static("");
+        let name = path.first().unwrap_or(&NAMELESS);
+        self.graphs.get(name).ok_or_else(|| self.missing("graph", name, self.graphs.keys()))
     }
 
     pub fn graph(&self, path: &[Name]) -> Result<&Graph, Stop> {
