@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use graphcts_interp::Name;
 use graphcts_interp::case::{Action, Case, Scope};
-use graphcts_interp::trace::{Answer, Snapshot};
+use graphcts_interp::trace::{Answer, Ending, Snapshot, Trace};
 use serde::{Deserialize, Serialize};
 
+use crate::player::{Plan, play};
 use crate::runtime::{Halt, Runtime, RuntimeInfo};
 
 /// How to time a case. No step of it may be skipped.
@@ -21,9 +22,12 @@ pub struct Timing {
     pub on_device: Vec<usize>,
     /// Makes every call take this many percent longer, to test a gate.
     pub slowdown: u32,
+    /// The case is played for this long, and at least `fewest_plays` times.
+    pub sampling: Duration,
+    pub fewest_plays: usize,
 }
 
-/// How long a case took.
+/// How long one play of a case took, and what the runtime answered.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Timings {
@@ -31,6 +35,32 @@ pub struct Timings {
     pub steps: Vec<Duration>,
     /// One for each of [`Timing::on_device`], or none if the runtime has no device clock.
     pub on_device: Vec<Duration>,
+    /// Only the snapshots after full syncs hold anything.
+    pub trace: Trace,
+}
+
+/// Plays a case again and again, until `timing` is met or a play is cut short.
+///
+/// Nothing is sent in between: a worker that sleeps or wakes others comes back to cold caches.
+pub(crate) fn sample(
+    runtime: &mut dyn Runtime,
+    case: &Case,
+    plan: &Plan,
+    timing: &Timing,
+) -> Vec<Timings> {
+    let (overhead, start, mut samples) = (clock_overhead(), Instant::now(), Vec::new());
+    loop {
+        let timings = Timings::default();
+        let mut timed =
+            Timed { runtime: &mut *runtime, timing, overhead, is_fully_synced: false, timings };
+        let trace = play(&mut timed, case, plan.clone());
+        let is_cut_short = trace.ending != Ending::Played;
+        samples.push(Timings { trace, ..timed.timings });
+        let is_enough = samples.len() >= timing.fewest_plays && start.elapsed() >= timing.sampling;
+        if is_cut_short || is_enough {
+            return samples;
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -77,20 +107,15 @@ fn clock_overhead() -> Duration {
 
 /// A runtime whose steps are timed. It reads memory only after full syncs, and gives empty
 /// snapshots after the others, since a copy between two launches would slow the second.
-pub(crate) struct Timed<'a> {
+struct Timed<'a> {
     runtime: &'a mut dyn Runtime,
-    timing: Timing,
+    timing: &'a Timing,
     overhead: Duration,
     is_fully_synced: bool,
-    pub timings: Timings,
+    timings: Timings,
 }
 
-impl<'a> Timed<'a> {
-    pub fn new(runtime: &'a mut dyn Runtime, timing: Timing) -> Self {
-        let (overhead, timings) = (clock_overhead(), Timings::default());
-        Self { runtime, timing, overhead, is_fully_synced: false, timings }
-    }
-
+impl Timed<'_> {
     fn timed_call(&mut self, action: &Action) -> Result<Answer, Halt> {
         let (overhead, slowdown) = (self.overhead, self.timing.slowdown);
         STOPWATCH.set(Some(Stopwatch { elapsed: Duration::ZERO, overhead, slowdown }));

@@ -78,7 +78,7 @@ pub struct Pipeline {
     /// The cases that the worker has finished.
     played: u64,
     starts: u64,
-    timings: Timings,
+    timings: Vec<Timings>,
     readings: Readings,
 }
 
@@ -93,7 +93,7 @@ impl Pipeline {
             pending,
             played: 0,
             starts: 0,
-            timings: Timings::default(),
+            timings: Vec::new(),
             readings: Readings::new(),
         };
         pipeline.process = Some(pipeline.spawn()?);
@@ -169,8 +169,8 @@ impl Pipeline {
         Ok(Some(trace))
     }
 
-    /// The times that came with the last trace of a [`Job::timed`].
-    pub fn take_timings(&mut self) -> Timings {
+    /// The plays of the last [`Job::timed`], unless its worker was lost.
+    pub fn take_timings(&mut self) -> Vec<Timings> {
         std::mem::take(&mut self.timings)
     }
 

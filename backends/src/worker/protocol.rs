@@ -44,8 +44,8 @@ pub(super) enum Reply {
     Ready(RuntimeInfo),
     Unavailable(OpenError),
     Entry(Entry),
-    /// It comes just before the trace of a timed case.
-    Timed(Timings),
+    /// It comes just before the trace of the last play of a timed case.
+    Timed(Vec<Timings>),
     /// Likewise for a soaked case.
     Soaked(Readings),
     Played(Trace),
@@ -108,8 +108,6 @@ impl Job {
     }
 
     /// A job whose steps are timed: see [`Pipeline::take_timings`](super::Pipeline::take_timings).
-    ///
-    /// Only the snapshots after its full syncs hold anything.
     pub fn timed(
         case: &Case,
         prediction: &Prediction,

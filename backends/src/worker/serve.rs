@@ -16,7 +16,7 @@ use super::HANG_EXIT_CODE;
 use super::protocol::{self, Hello, ProtocolError, Reply, Request};
 use crate::player::{Entry, play, play_aloud};
 use crate::soak::Soaked;
-use crate::timing::Timed;
+use crate::timing;
 use crate::{Config, OpenError, Rescue, Runtime};
 
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(20);
@@ -89,9 +89,9 @@ pub fn serve(
         // A broken connection is noticed below, once the device is idle.
         let trace = match timing {
             Some(timing) => {
-                let mut timed = Timed::new(&mut *runtime, timing);
-                let trace = play(&mut timed, &case, plan);
-                let _ = send(&Reply::Timed(timed.timings));
+                let samples = timing::sample(&mut *runtime, &case, &plan, &timing);
+                let trace = samples.last().map(|last| last.trace.clone()).unwrap_or_default();
+                let _ = send(&Reply::Timed(samples));
                 trace
             }
             None if let Some(repeat) = repeat => {

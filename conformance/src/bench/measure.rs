@@ -54,7 +54,7 @@ impl Default for Options {
 impl Options {
     /// Small graphs and few samples, for a run of seconds.
     pub fn quick() -> Self {
-        let (budget, sampling) = (Duration::from_secs(20), Duration::from_millis(4));
+        let (budget, sampling) = (Duration::from_secs(20), Duration::from_millis(8));
         Self { max_nodes: 256, budget, sampling, ..Self::default() }
     }
 }
@@ -133,10 +133,10 @@ impl Bench<'_> {
         subject: &mut Subject,
         workload: &Workload,
     ) -> Result<Duration, PipelineError> {
-        let (nodes, slowdown) = (workload.nodes, self.options.slowdown);
+        let (nodes, options) = (workload.nodes, self.options);
         let prepare = |&kind: &Kind| {
             let script = Script::new(kind, workload).map_err(|e| Problem::Omitted(e.to_string()));
-            (kind, script.and_then(|script| Probe::new(script, nodes, slowdown)))
+            (kind, script.and_then(|script| Probe::new(script, nodes, options)))
         };
         let probes: Vec<_> = subject.kinds.par_iter().map(prepare).collect();
         let start = Instant::now();
@@ -179,9 +179,7 @@ impl Bench<'_> {
         nodes: u32,
         probe: Result<Probe, Problem>,
     ) -> Result<(), PipelineError> {
-        let sampled = probe.and_then(|mut probe| {
-            probe.round(&mut self.pipeline, self.options.sampling).map(|()| probe)
-        });
+        let sampled = probe.and_then(|mut probe| probe.round(&mut self.pipeline).map(|()| probe));
         let (notes, why) = match sampled {
             Ok(probe) => {
                 subject.probes.push((kind, nodes, probe));

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use graphcts_backends::worker::{Job, Pipeline, PipelineError};
 use graphcts_backends::{Timing, Timings};
 use graphcts_interp::prediction::{Outcome, Sight};
 use graphcts_interp::trace::{Ending, Trace};
 
+use super::measure::Options;
 use super::operation::Operation;
 use super::report::Point;
 use super::script::Script;
@@ -18,9 +19,10 @@ use crate::judge::{Symptom, compare_sights};
 
 /// Larger graphs take so long that one sample a round is steady, even without a warm-up.
 const WARMED_UP_TO: u32 = 1024;
-const FEWEST_WARM_SAMPLES: usize = 3;
+/// The first third of these plays is the warm-up.
+const FEWEST_WARM_PLAYS: usize = 4;
 /// Wide graphs take time that grows faster than the deadline of a trial does.
-const DEADLINE: Duration = Duration::from_secs(30);
+const DEADLINE: Duration = Duration::from_secs(10);
 
 /// Why a probe gives no times.
 pub(super) enum Problem {
@@ -53,7 +55,7 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    pub fn new(script: Script, nodes: u32, slowdown: u32) -> Result<Self, Problem> {
+    pub fn new(script: Script, nodes: u32, options: &Options) -> Result<Self, Problem> {
         let Script { case, on_host, on_device } = script;
         let mut trial = Trial::new(case).map_err(|error| Problem::Omitted(error.message))?;
         let prediction = trial.prediction();
@@ -69,8 +71,12 @@ impl Probe {
         }
         let mut timing = Timing::default();
         let (on_device, steps) = on_device.into_iter().unzip();
-        (timing.on_device, timing.slowdown) = (steps, slowdown);
-        let job = Job::timed(trial.played(), prediction, trial.deadline(DEADLINE), timing);
+        (timing.on_device, timing.slowdown) = (steps, options.slowdown);
+        if nodes <= WARMED_UP_TO {
+            (timing.sampling, timing.fewest_plays) = (options.sampling, FEWEST_WARM_PLAYS);
+        }
+        let deadline = trial.deadline(DEADLINE) * FEWEST_WARM_PLAYS as u32 + options.sampling;
+        let job = Job::timed(trial.played(), prediction, deadline, timing);
         Ok(Self {
             nodes,
             job: job.map_err(|error| Problem::Omitted(error.to_string()))?,
@@ -83,18 +89,14 @@ impl Probe {
         })
     }
 
-    /// Takes the samples of one round, for about `time`.
-    pub fn round(&mut self, pipeline: &mut Pipeline, time: Duration) -> Result<(), Problem> {
-        let is_warmed_up = self.nodes <= WARMED_UP_TO;
-        if is_warmed_up {
-            self.play(pipeline, 1)?;
-        }
-        let start = Instant::now();
-        let mut samples =
-            self.play(pipeline, if is_warmed_up { FEWEST_WARM_SAMPLES } else { 1 })?;
-        while start.elapsed() < time / 2 {
-            samples.extend(self.play(pipeline, samples.len())?);
-        }
+    /// Takes the samples of one round.
+    pub fn round(&mut self, pipeline: &mut Pipeline) -> Result<(), Problem> {
+        pipeline.submit(self.job.clone());
+        let (last, plays) = (pipeline.next_trace()?, pipeline.take_timings());
+        let mut traces = plays.iter().map(|play| &play.trace).chain(&last);
+        // A worker that has gone wrong is not trusted with other times.
+        traces.try_for_each(|trace| self.check(trace)).inspect_err(|_| pipeline.clear())?;
+        let samples = &plays[plays.len() / 3..];
         self.samples += samples.len();
 
         let mut times: BTreeMap<Operation, Vec<f64>> = BTreeMap::new();
@@ -118,17 +120,6 @@ impl Probe {
             Some((*operation, timings.steps.get(steps.clone())?.iter().sum()))
         });
         on_host.chain(self.on_device.iter().copied().zip(timings.on_device.iter().copied()))
-    }
-
-    fn play(&self, pipeline: &mut Pipeline, count: usize) -> Result<Vec<Timings>, Problem> {
-        (0..count).for_each(|_| pipeline.submit(self.job.clone()));
-        let mut samples = Vec::with_capacity(count);
-        while let Some(trace) = pipeline.next_trace()? {
-            // A worker that has gone wrong is not trusted with other times.
-            self.check(&trace).inspect_err(|_| pipeline.clear())?;
-            samples.push(pipeline.take_timings());
-        }
-        Ok(samples)
     }
 
     /// Only a case that did all its work, and did it right, counts.
