@@ -129,3 +129,46 @@ impl Sweep {
         Source { name: format!("exhaustive/{self}"), text: format!("format 1\n{cases}") }.cases()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use graphcts_interp::case::Action;
+
+    use super::*;
+    use crate::campaign::Trial;
+
+    #[test]
+    fn the_shapes_are_every_set_of_forward_edges() {
+        let edges = |shape: Shape| -> Vec<Vec<usize>> {
+            (0..shape.nodes).map(|to| shape.parents(to).collect()).collect()
+        };
+        assert_eq!(Shape::all(5).map(edges).collect::<BTreeSet<_>>().len(), 1 + 2 + 8 + 64 + 1024);
+    }
+
+    #[test]
+    fn every_case_is_defined() {
+        for (sweep, count) in [(Sweep::Order, 2 * 1099), (Sweep::Update, 75 * 75)] {
+            let cases = sweep.cases().unwrap();
+            assert_eq!(cases.len(), count);
+            cases.into_iter().for_each(|loaded| drop(Trial::new(loaded.parsed.case).unwrap()));
+        }
+    }
+
+    #[test]
+    fn losing_an_edge_of_a_diamond_makes_a_race() {
+        let diamond = Shape { nodes: 4, edges: 0b110_011 };
+        let text = format!("format 1\n{}", order_case(diamond, "typed"));
+        let case = graphcts_interp::text::parse(&text).unwrap().remove(0).case;
+        for (from, to) in [("n0", "n1"), ("n0", "n2"), ("n1", "n3"), ("n2", "n3")] {
+            let mut cut = case.clone();
+            for step in &mut cut.steps {
+                if let Action::AddNode { node, after, .. } = &mut step.action {
+                    after.retain(|parent| (parent.node.as_str(), node.as_str()) != (from, to));
+                }
+            }
+            assert!(Trial::new(cut).is_err(), "{from} to {to}");
+        }
+    }
+}

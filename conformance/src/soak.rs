@@ -180,3 +180,24 @@ fn nest(name: &str, salt: u32, depth: u64) -> String {
     };
     (0..depth).rev().map(level).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn growth(mebibytes: [u64; 10]) -> Growth {
+        let reading = |bytes: u64| MemoryUse { host: Some(bytes << 20), device: None };
+        let readings: Vec<_> = (1..).zip(mebibytes.map(reading)).collect();
+        assert_eq!(Growth::of(&readings, |memory| memory.device), None);
+        Growth::of(&readings, |memory| memory.host).unwrap()
+    }
+
+    #[test]
+    fn only_memory_that_keeps_growing_leaks() {
+        let steady = growth([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+        assert_eq!(steady, Growth { bytes: 8 << 20, rounds: 8, is_leak: true });
+        assert!(!growth([1, 90, 90, 90, 90, 90, 90, 90, 90, 90]).is_leak);
+        assert!(!growth([1, 1, 1, 1, 1, 1, 1, 90, 90, 90]).is_leak);
+        assert!(!growth([9, 9, 8, 7, 6, 5, 4, 3, 2, 1]).is_leak);
+    }
+}

@@ -112,3 +112,6 @@ pub fn program(
         .collect();
     Ok(warnings + &library::assemble(&case.name, dialect, &body, patience))
 }
+
+#[cfg(test)]
+mod tests;
