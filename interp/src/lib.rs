@@ -26,6 +26,7 @@
 mod keyword;
 
 pub mod case;
+pub mod dataflow;
 mod device;
 pub mod expectations;
 mod graph;
@@ -42,7 +43,7 @@ pub mod trace;
 mod undefined;
 
 pub use keyword::Keyword;
-pub use machine::{GraphView, Inspector, NodeView, Simulator};
+pub use machine::{GraphView, Inspector, NodeView, Simulator, survey};
 pub use name::{Name, Path};
 pub use prediction::{follow, predict};
 pub use undefined::{Undefined, suggest};

@@ -1,6 +1,7 @@
 //! Cells of memory, and which nodes of a graph may use each without a race.
 
 use graphcts_interp::case::{Buffer, Space};
+use graphcts_interp::dataflow::Users;
 use graphcts_interp::op::{Op, Region};
 use graphcts_interp::{Keyword, limits};
 
@@ -22,8 +23,7 @@ pub(super) struct Standing {
 struct Cell {
     region: Region,
     space: Space,
-    writers: Nodes,
-    users: Nodes,
+    users: Users<Nodes>,
 }
 
 /// The cells of one or more graphs whose launches never overlap.
@@ -39,7 +39,7 @@ fn overlap(a: &Region, b: &Region) -> bool {
 impl Pool {
     /// Starts on another graph.
     pub fn forget_users(&mut self) {
-        self.cells.iter_mut().for_each(|cell| (cell.writers, cell.users) = (0, 0));
+        self.cells.iter_mut().for_each(|cell| cell.users = Users::default());
     }
 
     /// Whether a node that follows `before` can do `op`.
@@ -67,11 +67,9 @@ impl Pool {
     pub fn note(&mut self, op: &Op, node: Nodes) -> bool {
         let footprint = op.footprint();
         for cell in &mut self.cells {
-            if footprint.writes.iter().any(|region| overlap(&cell.region, region)) {
-                cell.writers |= node;
-                cell.users |= node;
-            } else if footprint.reads.iter().any(|region| overlap(&cell.region, region)) {
-                cell.users |= node;
+            let writes = footprint.writes.iter().any(|region| overlap(&cell.region, region));
+            if writes || footprint.reads.iter().any(|region| overlap(&cell.region, region)) {
+                cell.users.note(writes, |nodes| *nodes |= node);
             }
         }
         !(footprint.reads.is_empty() && footprint.writes.is_empty())
@@ -99,7 +97,7 @@ impl Pool {
         // A write to a new cell leaves the others for the node's siblings to read.
         let chosen = match builder.dice.pick(&telling) {
             Some(cell) if builder.dice.percent(if writes { 45 } else { 95 }) => Some(*cell),
-            _ if writes => free.iter().copied().find(|cell| cell.users == 0),
+            _ if writes => free.iter().copied().find(|cell| cell.conflicts(true) == 0),
             _ => builder.dice.pick(&free).copied(),
         };
         chosen.map(|cell| cell.region.clone()).unwrap_or_else(|| self.grow(builder, spaces))
@@ -138,7 +136,7 @@ impl Pool {
         });
         let region = Region::new(name, buffers[position].size, size);
         buffers[position].size += size;
-        self.cells.push(Cell { region: region.clone(), space, writers: 0, users: 0 });
+        self.cells.push(Cell { region: region.clone(), space, users: Users::default() });
         region
     }
 }
@@ -146,7 +144,7 @@ impl Pool {
 impl Cell {
     /// The nodes that an access must be ordered with.
     fn conflicts(&self, writes: bool) -> Nodes {
-        if writes { self.users } else { self.writers }
+        *self.users.conflicts(writes)
     }
 
     fn permits(&self, writes: bool, before: Nodes) -> bool {

@@ -14,6 +14,7 @@ mod queries;
 mod setters;
 mod simulator;
 mod streams;
+pub mod survey;
 mod update;
 
 use std::sync::Arc;

@@ -24,7 +24,7 @@ pub(super) struct Updater<'a> {
 
 impl Updater<'_> {
     /// Pairs `old` with `new`, which is at `path`, and returns `old` with the new parameters.
-    fn graph(
+    pub fn graph(
         &mut self,
         old: &Graph,
         new: &Graph,
@@ -73,6 +73,9 @@ impl Updater<'_> {
     }
 
     fn check_pair(&mut self, old: &Node, new: &Node, place: Placement) -> Result<(), Stop> {
+        if let Some(paired) = &mut self.checks.paired {
+            paired.push((old.parameters.step, new.parameters.step));
+        }
         let same_count = old.dependencies.len() == new.dependencies.len();
         self.checks.require(Rule::UpdateDependencyCount, same_count)?;
         self.checks.require(Rule::UpdateNodeType, old.op().node_type() == new.op().node_type())?;

@@ -57,6 +57,8 @@ pub(crate) struct Checks {
     pub hazards: Vec<Hazard>,
     /// The buffers that a call was refused for running past, by index.
     pub overrun: Vec<usize>,
+    /// The nodes that updates have paired, by the steps that made them. Only a survey keeps them.
+    pub paired: Option<Vec<(usize, usize)>>,
 }
 
 impl Checks {
