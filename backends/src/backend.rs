@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cpu::Cpu;
 use crate::cuda::Cuda;
+use crate::dumping::{Dumping, Dumps};
 use crate::faults::{Fault, Faulty};
 use crate::gpu::Gpu;
 use crate::hip::Hip;
@@ -46,12 +47,14 @@ pub struct Config {
     pub seed: u64,
     /// A fault to plant, to test the suite itself.
     pub fault: Option<Fault>,
+    /// Has the runtime dump its graphs.
+    pub dumps: Option<Dumps>,
 }
 
 impl Config {
     /// The first device of `backend`, through the system's library.
     pub fn new(backend: Backend) -> Self {
-        Self { backend, library: None, device: 0, seed: 0, fault: None }
+        Self { backend, library: None, device: 0, seed: 0, fault: None, dumps: None }
     }
 }
 
@@ -85,6 +88,10 @@ pub fn open(config: &Config) -> Result<Box<dyn Runtime>, OpenError> {
         Backend::Cuda => Box::new(Gpu::new(Cuda::open(config)?)?),
         Backend::Hip | Backend::HipSoft => Box::new(Gpu::new(Hip::open(config)?)?),
         Backend::Cpu => Box::new(Cpu::new(config.seed)),
+    };
+    let runtime = match &config.dumps {
+        Some(dumps) => Box::new(Dumping::new(runtime, dumps.clone())),
+        None => runtime,
     };
     Ok(match config.fault {
         Some(fault) => Box::new(Faulty::new(runtime, fault)),

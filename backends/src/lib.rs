@@ -7,6 +7,7 @@
 mod backend;
 mod cpu;
 mod cuda;
+mod dumping;
 pub mod faults;
 mod gpu;
 mod hip;
@@ -18,6 +19,7 @@ pub mod worker;
 
 pub use backend::{Backend, Config, OpenError, open};
 pub use cpu::Cpu;
+pub use dumping::Dumps;
 pub use runtime::{Halt, Rescue, Runtime, RuntimeInfo};
 pub use timing::{Timing, Timings};
 

@@ -32,6 +32,11 @@ pub trait Runtime {
     /// Waits for the case's work and frees what it made, the `live` graph allocations included.
     fn end(&mut self, live: &[Name]) -> Result<(), Halt>;
 
+    /// Writes a graph of the current case to `file`, in the vendor's DOT form.
+    fn dump(&mut self, _graph: &[Name], _file: &std::path::Path, _flags: u32) -> Result<(), Halt> {
+        Err(Halt::Unsupported("graph dumps".to_owned()))
+    }
+
     /// The means by which another thread can end the waits of the current case.
     fn rescue(&self) -> Rescue {
         Rescue::default()

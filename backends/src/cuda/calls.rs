@@ -58,6 +58,7 @@ impl Api for Cuda {
         record_event(event: Handle, stream: Handle) => cuEventRecord(event, stream);
         wait_event(event: Handle, stream: Handle) => cuStreamWaitEvent(stream, event, 0);
         memory_info(free: &mut usize, total: &mut usize) => cuMemGetInfo_v2(free, total);
+        dump_graph(graph: Handle, file: &std::ffi::CStr, flags: u32) => cuGraphDebugDotPrint(graph, file.as_ptr(), flags);
         sync_device() => cuCtxSynchronize();
         sync_stream(stream: Handle) => cuStreamSynchronize(stream);
         sync_event(event: Handle) => cuEventSynchronize(event);

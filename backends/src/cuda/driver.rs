@@ -85,6 +85,7 @@ entry_points! {
         cuGraphCreate(graph: Out, flags: u32);
         cuGraphClone(clone: Out, graph: Handle);
         cuGraphDestroy(graph: Handle);
+        cuGraphDebugDotPrint(graph: Handle, file: *const c_char, flags: u32);
         cuGraphDestroyNode(node: Handle);
         cuGraphConditionalHandleCreate(handle: *mut u64, graph: Handle, context: Handle, default: u32, flags: u32);
         cuUserObjectCreate(object: Out, data: usize, destructor: HostFunction, references: u32, flags: u32);

@@ -202,6 +202,7 @@ pub trait Api {
     fn create_graph(&self) -> Result<Handle>;
     fn clone_graph(&self, graph: Handle) -> Result<Handle>;
     fn destroy_graph(&self, graph: Handle) -> Result<()>;
+    fn dump_graph(&self, graph: Handle, file: &std::ffi::CStr, flags: u32) -> Result<()>;
     fn create_conditional_handle(&self, graph: Handle, default: Option<u32>) -> Result<u64>;
     /// Creates a user object, and moves its one reference to `graph`.
     fn retain_user_object(

@@ -230,6 +230,18 @@ impl<A: Api> Runtime for Gpu<A> {
         MemoryUse { host: resident_bytes(), device }
     }
 
+    fn dump(
+        &mut self,
+        graph: &[Name],
+        file: &std::path::Path,
+        flags: u32,
+    ) -> std::result::Result<(), Halt> {
+        let file = std::ffi::CString::new(file.as_os_str().as_encoded_bytes())
+            .map_err(|error| Halt::Inconclusive(error.to_string()))?;
+        let graph = self.graphs.get(graph).map_err(halt)?;
+        self.api.dump_graph(graph.handle, &file, flags).map_err(halt)
+    }
+
     fn rescue(&self) -> Rescue {
         self.rescue.clone()
     }

@@ -173,6 +173,11 @@ impl Api for Hip {
         Ok(clone)
     }
 
+    fn dump_graph(&self, graph: Handle, file: &std::ffi::CStr, flags: u32) -> Result<()> {
+        // SAFETY: see the module.
+        unsafe { self.hip.hipGraphDebugDotPrint(graph, file.as_ptr(), flags) }
+    }
+
     fn create_conditional_handle(&self, _graph: Handle, _default: Option<u32>) -> Result<u64> {
         Err(Error::missing("conditional nodes"))
     }

@@ -156,6 +156,7 @@ entry_points! {
         hipGraphCreate(graph: Out, flags: u32);
         hipGraphClone(clone: Out, graph: Handle);
         hipGraphDestroy(graph: Handle);
+        hipGraphDebugDotPrint(graph: Handle, file: *const c_char, flags: u32);
         hipGraphDestroyNode(node: Handle);
         hipGraphAddDependencies(graph: Handle, from: List, to: List, count: usize);
         hipGraphRemoveDependencies(graph: Handle, from: List, to: List, count: usize);
