@@ -11,6 +11,7 @@ use graphcts_interp::{Undefined, limits};
 use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Location};
+use crate::dump::{self, Dump};
 
 /// The text of a file, and its name as messages give it.
 #[derive(Debug)]
@@ -75,8 +76,16 @@ impl Source {
             .note("help", error.help)
     }
 
-    /// The cases in this text.
+    /// The `text` of the case that was imported from this dump.
+    pub fn imported(&self, text: String) -> Self {
+        Self { name: format!("{} (as imported)", self.name), text }
+    }
+
+    /// The cases in this text, or the one that stands in for it if it is a dump.
     pub fn cases(self) -> Result<Vec<Loaded>, Diagnostic> {
+        if dump::is_dump(&self.text) {
+            return self.imported(Dump::read(&self)?.import().text()).cases();
+        }
         let cases = text::parse(&self.text).map_err(|error| self.explain(error))?;
         let source = Arc::new(self);
         Ok(cases.into_iter().map(|parsed| Loaded { parsed, source: source.clone() }).collect())
@@ -107,7 +116,7 @@ impl Loaded {
     }
 }
 
-/// The cases in these files, and in the `.kdl` files under these folders.
+/// The cases in these files and dumps, and in the `.kdl` files under these folders.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Loaded>, Diagnostic> {
     let mut files = Vec::new();
     for path in paths {

@@ -9,6 +9,7 @@ use graphcts::files::{self, Loaded};
 use graphcts::interp::case::Action;
 use graphcts::interp::rules::Rule;
 use graphcts::interp::{expectations, predict};
+use graphcts::portability::Adviser;
 
 use super::summary::counted;
 use super::{Exit, Outcome, tell};
@@ -17,7 +18,7 @@ use super::{Exit, Outcome, tell};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  graphcts check examples/first-cases.kdl")]
 pub struct Args {
-    /// Case files and folders
+    /// Case files, folders of them, and graph dumps
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     /// Prints only what is wrong, and the count
@@ -54,12 +55,14 @@ fn as_written<'a>(
 
 pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     let cases = files::load(&args.paths)?;
+    let adviser = if args.quiet { Adviser::default() } else { Adviser::shipped()? };
     let (mut undefined, mut unmet) = (0, 0);
     for loaded in &cases {
         match check(loaded) {
             Ok((trial, problems)) => {
                 if !args.quiet {
                     describe(loaded, &*as_written(loaded, &trial)?, out)?;
+                    adviser.advise(&trial).iter().try_for_each(|advice| writeln!(out, "{advice}"))?;
                 }
                 problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
                 unmet += problems.len() as u64;

@@ -7,7 +7,10 @@ mod check;
 mod compare;
 mod doctor;
 mod export;
+mod dump;
+mod explain;
 mod generate;
+mod import;
 mod judge;
 mod merge;
 mod progress;
@@ -45,6 +48,9 @@ enum Command {
     Gen(generate::Args),
     Reduce(reduce::Args),
     Export(export::Args),
+    Import(import::Args),
+    Explain(explain::Args),
+    Dump(dump::Args),
     Rules(rules::Args),
     Doctor(doctor::Args),
     Judge(judge::Args),
@@ -114,6 +120,9 @@ pub fn main() -> ExitCode {
         Command::Gen(args) => generate::run(&args, out),
         Command::Reduce(args) => reduce::run(&args, out),
         Command::Export(args) => export::run(&args, out),
+        Command::Import(args) => import::run(&args, out),
+        Command::Explain(args) => explain::run(&args, out),
+        Command::Dump(args) => dump::run(&args, out),
         Command::Rules(args) => rules::run(&args, out),
         Command::Doctor(args) => doctor::run(&args, out),
         Command::Judge(args) => judge::run(&args, out),

@@ -25,7 +25,7 @@ const DEFAULT_CASES: u64 = 10_000;
     after_help = "Examples:\n  graphcts run --backend cuda --time 60s\n  graphcts run my-cases.kdl"
 )]
 pub struct Args {
-    /// Case files and folders to run. Without any: the built-in corpus, then generated cases
+    /// Case files, folders of them, and graph dumps. Without any: the built-in corpus, then generated cases
     #[arg(conflicts_with_all = ["cases", "time", "no_corpus", "only", "without"])]
     paths: Vec<PathBuf>,
     #[command(flatten)]

@@ -52,10 +52,15 @@ impl Survey {
         }
     }
 
-    /// The rule that keeps a node from taking the `new` parameters, if one does.
+    /// The weakest rule that lets a node take the `new` parameters, or the one that forbids it.
     ///
     /// A buffer is named after its space, with `pool` for graph memory, and a handle after its number.
-    pub fn obstacle(&mut self, old: Op, new: Op, in_body: bool, priorities: bool) -> Option<Rule> {
+    pub fn change(
+        &mut self,
+        [old, new]: [Op; 2],
+        in_body: bool,
+        priorities: bool,
+    ) -> Result<Rule, Rule> {
         let [old, new] = [old, new].map(|op| {
             if let Op::Conditional(conditional) = &op {
                 let number = conditional.handle.parse().unwrap_or(0);
@@ -66,7 +71,11 @@ impl Survey {
             graph
         });
         let place = Placement { in_body, uses_node_priority: priorities };
-        Some(self.refusal(&old, &new, place, &mut Checks::default())?.rule)
+        let mut checks = Checks::default();
+        match self.refusal(&old, &new, place, &mut checks) {
+            Some(refusal) => Err(refusal.rule),
+            None => Ok(checks.ground.unwrap_or(Rule::UpdateIdentical)),
+        }
     }
 
     fn refusal(

@@ -1,0 +1,29 @@
+//! `graphcts import`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use graphcts::dump::Dump;
+use graphcts::files::Source;
+
+use super::{Exit, Outcome, check, tell};
+
+/// Prints a dumped graph as a case of the same shape, with stand-in kernels
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  graphcts import step.dot > step.kdl")]
+pub struct Args {
+    /// From cudaGraphDebugDotPrint, hipGraphDebugDotPrint or PyTorch's debug_dump
+    dump: PathBuf,
+}
+
+pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
+    let source = Source::read(&args.dump)?;
+    let imported = Dump::read(&source)?.import();
+    let text = imported.text();
+    for loaded in source.imported(text.clone()).cases()? {
+        check::check(&loaded)?;
+    }
+    write!(out, "{text}")?;
+    imported.notes().for_each(tell);
+    Ok(Exit::Conforms)
+}

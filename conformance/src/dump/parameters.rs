@@ -1,0 +1,202 @@
+//! The parameters of two paired nodes: as the update rules take them, and as a person reads them.
+
+use graphcts_interp::Keyword;
+use graphcts_interp::case::Space;
+use graphcts_interp::op::{
+    Attributes, BarrierKind, Comparison, Conditional, Kernel, Memcpy, MemoryOp, Memset, NodeType,
+    Op, Operand, Region, SemaphoreValue, Word,
+};
+
+use super::Node;
+use super::label::{Kind, Side};
+use super::wiring::copy_spaces;
+
+/// Something that decides an update and that a dump does not show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Gap {
+    pub what: &'static str,
+    /// The end of the name of the dump flag that adds it, if one does.
+    pub flag: Option<&'static str>,
+}
+
+/// What the dump does not show of a node, and the update rules ask about.
+pub(super) fn gap(kind: &Kind) -> Option<Gap> {
+    let (what, flag) = match kind {
+        Kind::Kernel { attributes: None, .. } => {
+            ("whether a kernel is cooperative, and its priority", "KernelNodeAttributes")
+        }
+        Kind::Memcpy { copy: None, .. } => ("whether a copy has several rows", "MemcpyNodeParams"),
+        Kind::Memset { rows: None, .. } => {
+            ("whether a memset has several rows", "MemsetNodeParams")
+        }
+        Kind::Batch(None) => ("the operations of a batch", "Verbose"),
+        Kind::Semaphores { count: None, signals: true } => {
+            ("how many semaphores a node signals", "ExtSemasSignalNodeParams")
+        }
+        Kind::Semaphores { count: None, signals: false } => {
+            ("how many semaphores a node waits for", "ExtSemasWaitNodeParams")
+        }
+        Kind::Conditional { handle: None, .. } => ("a conditional handle", "ConditionalNodeParams"),
+        Kind::Memcpy { spaces: None, .. } => {
+            return Some(Gap { what: "the kinds of memory of a copy", flag: None });
+        }
+        Kind::Unknown(_) => {
+            return Some(Gap { what: "the update rules of a node of an unknown type", flag: None });
+        }
+        _ => return None,
+    };
+    Some(Gap { what, flag: Some(flag) })
+}
+
+/// Small numbers for large ones. The rules ask only whether two are equal, and whether one is 1.
+struct Numbers(Vec<u64>);
+
+impl Numbers {
+    fn of(&mut self, value: u64) -> u32 {
+        self.0.push(value);
+        self.0.iter().position(|&known| known == value).unwrap_or(0) as u32
+    }
+}
+
+/// The parameters of both nodes. What either dump lacks is the same in both.
+pub(super) fn operations(pair: [&Node; 2]) -> [Op; 2] {
+    let is_whole = pair.iter().all(|node| gap(&node.kind).is_none());
+    let has_spaces = !pair.iter().any(|n| matches!(n.kind, Kind::Memcpy { spaces: None, .. }));
+    let mut numbers = Numbers(vec![0, 1]);
+    pair.map(|node| {
+        let kind = match node.kind {
+            Kind::Memcpy { bytes, copy, .. } if !has_spaces => {
+                &Kind::Memcpy { spaces: None, bytes, copy }
+            }
+            _ => &node.kind,
+        };
+        operation(kind, node.inner.len(), is_whole, &mut numbers)
+    })
+}
+
+fn operation(kind: &Kind, bodies: usize, is_whole: bool, numbers: &mut Numbers) -> Op {
+    let name = || Space::Device.as_str().into();
+    match kind {
+        Kind::Kernel { attributes, .. } => {
+            let attributes = attributes.filter(|_| is_whole).map(|given| Attributes {
+                cooperative: given.cooperative,
+                priority: Some(given.priority),
+                cluster: None,
+            });
+            Op::Kernel(Kernel { attributes: attributes.unwrap_or_default(), ..Kernel::default() })
+        }
+        Kind::Memcpy { spaces, copy, .. } => {
+            let copy = copy.filter(|_| is_whole);
+            let [src, dst] = [0, 1].map(|side| {
+                let operand = Operand::at(copy_spaces(*spaces)[side].as_str(), 0);
+                let Some(Side { address, pitch, rows, position }) = copy.map(|c| c.sides[side])
+                else {
+                    return operand;
+                };
+                let [offset, pitch, rows] = [address, pitch, rows].map(|n| numbers.of(n));
+                Operand {
+                    offset,
+                    pitch,
+                    rows,
+                    position: position.map(|n| numbers.of(n)),
+                    ..operand
+                }
+            });
+            let [width, height, depth] = copy.map_or([1; 3], |c| c.extent.map(|n| numbers.of(n)));
+            Op::Memcpy(Memcpy { src, dst, width, height, depth })
+        }
+        Kind::Memset { rows, .. } => {
+            let memset = Memset::bytes(Region { buffer: name(), offset: 0, size: 1 }, 0);
+            let Some(rows) = rows.filter(|_| is_whole) else { return Op::Memset(memset) };
+            let [width, height, pitch] =
+                [rows.width, rows.height, rows.pitch].map(|n| numbers.of(n));
+            Op::Memset(Memset { element: rows.element, width, height, pitch, ..memset })
+        }
+        Kind::Batch(names) => {
+            Op::Batch(names.iter().flatten().filter(|_| is_whole).map(|n| memory_op(n)).collect())
+        }
+        Kind::Semaphores { signals, count } => {
+            let count = count.filter(|_| is_whole).map_or(0, |count| numbers.of(count as u64));
+            let list = vec![SemaphoreValue { semaphore: name(), value: 0 }; count as usize];
+            if *signals { Op::SemaphoreSignal(list) } else { Op::SemaphoreWait(list) }
+        }
+        Kind::Conditional { kind, handle } => Op::Conditional(Conditional {
+            kind: *kind,
+            handle: handle.filter(|_| is_whole).map_or(0, |n| numbers.of(n)).to_string().into(),
+            bodies: vec![name(); bodies],
+        }),
+        Kind::Alloc { .. } => Op::Alloc { buffer: name() },
+        Kind::Free { .. } => Op::Free { buffer: name(), offset: 0 },
+        Kind::Other(NodeType::Host) => Op::Host(Default::default()),
+        Kind::Other(NodeType::EventRecord) => Op::EventRecord { event: name() },
+        Kind::Other(NodeType::EventWait) => Op::EventWait { event: name() },
+        Kind::Other(NodeType::Child) => {
+            Op::Child { graph: graphcts_interp::Path::root(name()), moved: false }
+        }
+        Kind::Other(_) | Kind::Unknown(_) => Op::Empty,
+    }
+}
+
+fn memory_op(name: &str) -> MemoryOp {
+    let word = Word { buffer: Default::default(), offset: 0, wide: name.contains("64"), value: 0 };
+    match name {
+        _ if name.starts_with("WRITE") => MemoryOp::Write(word),
+        _ if name.starts_with("WAIT") => MemoryOp::Wait(word, Comparison::AtLeast),
+        _ if name.contains("GPU") => MemoryOp::Barrier(BarrierKind::Gpu),
+        _ => MemoryOp::Barrier(BarrierKind::System),
+    }
+}
+
+/// What differs between two nodes, as in `height from 4 to 3`.
+pub(super) fn differences(old: &Node, new: &Node) -> String {
+    let before = facts(old);
+    let changes = facts(new).into_iter().filter_map(|(what, now)| {
+        let (_, was) = before.iter().find(|(key, was)| *key == what && *was != now)?;
+        Some(format!("{what} from {was} to {now}"))
+    });
+    changes.collect::<Vec<_>>().join("; ")
+}
+
+fn facts(node: &Node) -> Vec<(String, String)> {
+    let mut facts = Vec::new();
+    let mut add =
+        |what: &str, value: &dyn ToString| facts.push((what.to_owned(), value.to_string()));
+    add("type", &node.kind.word());
+    match &node.kind {
+        Kind::Kernel { attributes: Some(attributes), .. } => {
+            add("cooperative", &attributes.cooperative);
+            add("priority", &attributes.priority);
+        }
+        Kind::Memcpy { spaces, copy, .. } => {
+            for (index, side) in ["source", "destination"].into_iter().enumerate() {
+                if let Some(spaces) = spaces {
+                    add(side, &format!("{} memory", spaces[index]));
+                }
+                if let Some(Side { address, pitch, rows, position }) = copy.map(|c| c.sides[index])
+                {
+                    add(&format!("{side} address"), &format!("{address:#x}"));
+                    add(&format!("{side} pitch"), &pitch);
+                    add(&format!("{side} slice height"), &rows);
+                    add(&format!("{side} position"), &format!("{position:?}"));
+                }
+            }
+            let extent = copy.iter().flat_map(|copy| copy.extent);
+            ["width", "height", "depth"].into_iter().zip(extent).for_each(|(key, n)| add(key, &n));
+        }
+        Kind::Memset { rows: Some(rows), .. } => {
+            add("width", &rows.width);
+            add("height", &rows.height);
+            add("pitch", &rows.pitch);
+            add("element size", &rows.element);
+        }
+        Kind::Batch(Some(names)) => add("operations", &format!("[{}]", names.join(", "))),
+        Kind::Semaphores { count: Some(count), .. } => add("semaphores", count),
+        Kind::Conditional { kind, handle } => {
+            add("kind", kind);
+            add("bodies", &node.inner.len());
+            handle.iter().for_each(|handle| add("handle", handle));
+        }
+        _ => {}
+    }
+    facts
+}
