@@ -16,6 +16,7 @@ pub mod export;
 pub mod dump;
 pub mod files;
 pub mod generate;
+pub mod harness;
 pub mod judge;
 pub mod output;
 pub mod picture;
@@ -30,3 +31,5 @@ pub mod trigger;
 
 pub use graphcts_backends as backends;
 pub use graphcts_interp as interp;
+/// The version of proptest that [`generate::cases`] is a strategy of.
+pub use proptest;

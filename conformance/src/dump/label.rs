@@ -160,6 +160,7 @@ impl Label {
         Ok(match word {
             _ if self.is_octagon => self.kernel(self.cells.get(1).map_or("", String::as_str))?,
             "KERNEL" => self.kernel(self.row("ID").get(1).map_or("", String::as_str))?,
+            _ if self.cells.iter().any(|cell| cell.ends_with(">>>")) => self.kernel(word)?,
             "MEMCPY" => self.memcpy()?,
             "MEMSET" => self.memset().ok_or("parameters of this memset")?,
             "HOST" => Kind::Other(NodeType::Host),

@@ -4,6 +4,8 @@ mod baselines;
 mod bench;
 mod common;
 mod export;
+mod dataflow;
+mod dumps;
 mod generator;
 mod hip;
 mod judging;

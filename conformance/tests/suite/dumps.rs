@@ -1,0 +1,137 @@
+//! `import` and `explain`, on dumps that an H100's driver and HIP 6.3.3 wrote.
+
+use graphcts::dump::{self, Dump};
+use graphcts::files::Source;
+use graphcts::interp::case::Action;
+use graphcts::interp::predict;
+use graphcts::interp::rules::Rule;
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+
+use crate::common::{Folder, in_repository};
+
+/// A folder with a copy of every sample, and their names.
+fn samples() -> (Folder, Vec<String>) {
+    let (folder, mut names) = (Folder::new(), Vec::new());
+    for entry in std::fs::read_dir(in_repository("conformance/tests/dumps")).unwrap() {
+        let name = entry.as_ref().unwrap().file_name().into_string().unwrap();
+        folder.write(&name, std::fs::read(entry.unwrap().path()).unwrap());
+        names.extend(name.ends_with(".dot").then_some(name));
+    }
+    (folder, names)
+}
+
+fn read(text: &str) -> Result<Dump, String> {
+    Dump::read(&Source { name: "a.dot".into(), text: text.into() }).map_err(|e| e.to_string())
+}
+
+/// A plain dump with these labels and edges.
+fn plain(labels: &[&str], edges: &[(usize, usize)]) -> String {
+    let nodes = labels.iter().enumerate().map(|(n, label)| {
+        let shape = if label.starts_with("_Z") { "octagon" } else { "rectangle" };
+        format!("\"graph_1_node_{n}\"[shape=\"{shape}\" label=\"{n}\n{label}\n\"];\n")
+    });
+    let edges =
+        edges.iter().map(|(a, b)| format!("\"graph_1_node_{a}\" -> \"graph_1_node_{b}\";\n"));
+    format!(
+        "digraph dot {{\nsubgraph cluster_1 {{\n{}}}\n}}\n",
+        nodes.chain(edges).collect::<String>()
+    )
+}
+
+#[test]
+fn every_sample_runs_as_it_is_and_as_imported() {
+    let (folder, names) = samples();
+    folder.run(&format!("run --backend cpu {}", names.join(" ")), 0);
+    assert_eq!(folder.results().summary.pass, names.len() as u64);
+    folder.write("imported.kdl", folder.run("import most-node-types.verbose.dot", 0));
+    folder.run("check imported.kdl", 0);
+    assert!(folder.read("imported.kdl").contains("graph=graph-1 after=\"kernel-1 memset-0\""));
+    assert!(folder.read("imported.kdl").contains("// dropped (5): a kernel's code"));
+}
+
+#[test]
+fn explain_gives_the_drivers_answer_or_names_the_flag_that_it_needs() {
+    let (folder, _) = samples();
+    for line in folder.read("pairs.tsv").lines() {
+        let (pair, answer) = line.split_once('\t').unwrap();
+        let command = |form| format!("explain {pair}.old.{form}.dot {pair}.new.{form}.dot");
+        let output = folder.run(&command("verbose"), (answer != "success").into());
+        assert_eq!(output.lines().next(), Some(answer));
+
+        if folder.path(&format!("{pair}.old.plain.dot")).exists() {
+            let output =
+                String::from_utf8(folder.command(&command("plain")).output().unwrap().stdout);
+            let output = output.unwrap();
+            let is_open = output.starts_with("unknown\n") && output.contains("DotFlagsVerbose");
+            assert!(is_open || output.lines().next() == Some(answer), "{output}");
+        }
+    }
+}
+
+#[test]
+fn explain_goes_on_past_the_first_obstacle() {
+    let chain = |labels: &[&str]| {
+        let edges: Vec<_> = (1..labels.len()).map(|n| (n - 1, n)).collect();
+        read(&plain(labels, &edges)).unwrap()
+    };
+    let old = chain(&["_Z1av", "MEMCPY\n(DtoD,4)", "_Z1bv"]);
+    let new = chain(&["_Z1av", "MEMCPY\n(DtoH,4)", "_Z5extrai", "_Z1bv"]);
+    let explanation = dump::explain(&old, &new, None).unwrap();
+    let obstacles: Vec<String> = explanation.obstacles.iter().map(ToString::to_string).collect();
+    assert_eq!(obstacles.len(), 2, "{obstacles:#?}");
+    assert!(obstacles[0].starts_with("refused[update.topology.node-count]"));
+    assert!(obstacles[0].contains("now node 2, kernel `extra(int)`"));
+    assert!(obstacles[1].contains("destination from device memory to pinned memory"));
+}
+
+#[test]
+fn every_edge_between_kernels_that_no_other_path_implies_shows() {
+    const NODES: usize = 9;
+    let edges = proptest::collection::btree_set((0..NODES, 0..NODES), 0..30);
+    let property = |mut edges: std::collections::BTreeSet<(usize, usize)>| {
+        // Edges between neighbouring layers are implied by no others.
+        edges.retain(|(from, to)| from / 3 + 1 == to / 3);
+        let case = read(&plain(&["_Z1kv"; NODES], &Vec::from_iter(edges))).unwrap().import().case;
+        predict(&case)?;
+        for (step, action) in case.actions().enumerate() {
+            let Action::AddNode { after, .. } = action else { continue };
+            for edge in 0..after.len() {
+                let mut without = case.clone();
+                if let Action::AddNode { after, .. } = &mut without.steps[step].action {
+                    after.remove(edge);
+                }
+                prop_assert_eq!(predict(&without).err().map(|u| u.rule), Some(Rule::RaceWriteRead));
+            }
+        }
+        Ok(())
+    };
+    TestRunner::deterministic().run(&edges, property).unwrap();
+}
+
+#[test]
+fn a_dump_saved_on_windows_gives_the_same_case() {
+    let text = samples().0.read("most-node-types.verbose.dot");
+    let saved = format!("\u{feff}\r\n{}", text.replace('\n', "\r\n"));
+    assert_eq!(read(&saved).unwrap().import().case, read(&text).unwrap().import().case);
+}
+
+#[test]
+fn a_broken_dump_is_refused_with_its_cause() {
+    let cause = |text: &str| read(text).unwrap_err();
+    assert!(cause(&plain(&["EMPTY"; 2], &[(0, 1), (1, 0)])).contains("on or behind a cycle"));
+    assert!(cause(&plain(&["EMPTY"], &[(0, 1)])).contains("there is no node `graph_1_node_1`"));
+    assert!(cause(&plain(&["graph_7"], &[])).contains("the dump lacks `graph_7`"));
+    assert!(cause(&plain(&["graph_1"], &[])).contains("one top-level graph"));
+    assert!(cause("format 1").contains("does not start with `digraph`"));
+
+    let text = samples().0.read("most-node-types.verbose.dot");
+    for cut in (0..text.trim_end().len()).step_by(7) {
+        assert!(read(&text[..cut]).is_err());
+        // Whatever a lost byte makes of it, nothing panics.
+        if let Ok(dump) = read(&format!("{}{}", &text[..cut], &text[cut + 1..])) {
+            dump::explain(&dump, &dump, None).unwrap();
+            assert!(!dump.import().case.steps.is_empty());
+        }
+    }
+}
