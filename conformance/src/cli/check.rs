@@ -62,7 +62,10 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
             Ok((trial, problems)) => {
                 if !args.quiet {
                     describe(loaded, &*as_written(loaded, &trial)?, out)?;
-                    adviser.advise(&trial).iter().try_for_each(|advice| writeln!(out, "{advice}"))?;
+                    adviser
+                        .advise(&trial)
+                        .iter()
+                        .try_for_each(|advice| writeln!(out, "{advice}"))?;
                 }
                 problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
                 unmet += problems.len() as u64;

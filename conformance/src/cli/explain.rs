@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use graphcts::campaign::Trial;
-use graphcts::portability::{self, Adviser};
 use graphcts::dump::{self, Dump};
 use graphcts::files::Source;
 use graphcts::interp::trace::Reason;
+use graphcts::portability::{self, Adviser};
 
 use super::{Exit, Outcome};
 

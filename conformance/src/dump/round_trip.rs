@@ -115,13 +115,16 @@ impl Tally {
                     execs.insert(exec, (dump, flags.has(InstantiateFlags::NODE_PRIORITY)));
                 }
                 // Any other status is about the call, and not about the two graphs.
-                Action::Update { exec, graph: Some(graph), .. }
+                Action::Update { exec, graph: Some(graph), legacy }
                     if succeeded || status == Status::UPDATE_FAILURE =>
                 {
                     let new = read()?;
                     self.compare_graph(&new, reference.graph(graph));
                     let Some((old, node_priority)) = execs.get_mut(exec) else { break };
-                    self.compare_update(old, &new, *node_priority, answer)?;
+                    // The four-argument call pairs otherwise, and `explain` does not speak for it.
+                    if !legacy {
+                        self.compare_update(old, &new, *node_priority, answer)?;
+                    }
                     if succeeded {
                         *old = new;
                     }
