@@ -30,7 +30,10 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     let new = Dump::read(&Source::read(&args.new)?)?;
     let explanation = dump::explain(&old, &new, args.node_priority)?;
     let (exit, summary) = match explanation.result {
-        Some(Reason::Success) => (Exit::Conforms, "CUDA would accept this update."),
+        Some(Reason::Success) => (
+            Exit::Conforms,
+            "CUDA would accept this update, unless an edge changed its port or type, which no dump shows.",
+        ),
         Some(_) if explanation.gaps.is_empty() => {
             (Exit::Findings, "CUDA would refuse this update.")
         }

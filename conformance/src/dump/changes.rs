@@ -52,12 +52,9 @@ impl Changes {
         let olds: HashMap<usize, usize> = self.pairs.iter().map(|&(x, y)| (y, x)).collect();
         let differs = |&(x, y): &(usize, usize)| {
             let (was, now) = (&old.nodes[x].after, &new.nodes[y].after);
-            let was: Option<Vec<_>> =
-                was.iter().map(|e| Some((*partners.get(&e.from)?, &e.data))).collect();
-            let now: Option<Vec<_>> = now
-                .iter()
-                .map(|e| olds.contains_key(&e.from).then_some((e.from, &e.data)))
-                .collect();
+            let was: Option<Vec<_>> = was.iter().map(|e| partners.get(&e.from).copied()).collect();
+            let now: Option<Vec<_>> =
+                now.iter().map(|e| olds.get(&e.from).map(|_| e.from)).collect();
             was.zip(now).is_some_and(|(was, now)| was != now)
         };
         self.pairs.iter().copied().filter(differs).collect()

@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use graphcts_interp::case::EdgeData;
 use graphcts_interp::op::NodeType;
 use graphcts_interp::rules::{Effect, Rule, RuleSet};
 use graphcts_interp::survey::{Sketch, Survey};
@@ -19,6 +18,10 @@ use crate::diagnostic::Diagnostic;
 const DEPENDENCY_ORDER: Gap =
     Gap { what: "the order of a node's dependencies", flag: Some("Verbose") };
 const SINK_ORDER: Gap = Gap { what: "the order of a graph's sinks", flag: Some("Verbose") };
+const POOL: Gap = Gap {
+    what: "whether a copy moved into or out of pool memory, which CUDA refuses; its addresses suggest so",
+    flag: None,
+};
 const PRIORITIES: Gap = Gap {
     what: "whether the graph was instantiated with per-node priorities (say so with --node-priority)",
     flag: None,
@@ -108,9 +111,8 @@ pub fn explain(
 
 impl Inquiry<'_> {
     fn follow_the_driver(&mut self) {
-        let (old, new, mut data) = (self.old, self.new, vec![""]);
-        let sketches = [old, new].map(|dump| dump.sketch(dump.top, &mut data));
-        let paired = self.survey.pair(&sketches[0], &sketches[1]);
+        let (old, new) = (self.old, self.new);
+        let paired = self.survey.pair(&old.sketch(old.top), &new.sketch(new.top));
         let fault = paired.fault.map(|(rule, node, from)| {
             let pair = paired.pairs.iter().find(|&&(_, y)| Some(y) == node);
             Obstacle { rule, old: pair.map(|&(x, _)| x), new: node, from }
@@ -148,6 +150,9 @@ impl Inquiry<'_> {
                 self.obstacles.push(Obstacle { rule, old: Some(x), new: Some(y), from: None });
             }
             Ok(rule) => self.grounds.insert(rule),
+        }
+        if parameters::may_change_pool(pair) {
+            self.note_gap(POOL, Some(y));
         }
         if x != y {
             self.grounds.insert(Rule::UpdatePairing);
@@ -288,26 +293,15 @@ fn remedy(rule: Rule) -> &'static str {
 }
 
 impl Dump {
-    /// The structure of a graph. `data` numbers the kinds of edges.
-    fn sketch<'a>(&'a self, graph: usize, data: &mut Vec<&'a str>) -> Vec<Sketch> {
+    fn sketch(&self, graph: usize) -> Vec<Sketch> {
         let positions: HashMap<usize, usize> =
             self.graphs[graph].iter().copied().zip(0..).collect();
-        let mut sketches = Vec::new();
-        for &id in &self.graphs[graph] {
-            let mut after = Vec::new();
-            for edge in &self.nodes[id].after {
-                if !data.contains(&edge.data.as_str()) && data.len() < u8::MAX.into() {
-                    data.push(&edge.data);
-                }
-                let kind =
-                    data.iter().position(|known| *known == edge.data).map_or(u8::MAX, |n| n as u8);
-                after.push((positions[&edge.from], EdgeData { kind, ..EdgeData::default() }));
-            }
-            let inner =
-                self.nodes[id].inner.iter().map(|&inner| self.sketch(inner, data)).collect();
-            sketches.push(Sketch { id, after, inner });
-        }
-        sketches
+        let sketch = |&id: &usize| Sketch {
+            id,
+            after: self.nodes[id].after.iter().map(|edge| positions[&edge.from]).collect(),
+            inner: self.nodes[id].inner.iter().map(|&inner| self.sketch(inner)).collect(),
+        };
+        self.graphs[graph].iter().map(sketch).collect()
     }
 
     fn note_bodies(&self, graph: usize, is_in_body: bool, nodes: &mut HashSet<usize>) {
@@ -326,10 +320,7 @@ impl Dump {
 
     /// The numbers of the dependencies of a node, in order.
     fn dependencies(&self, node: &Node) -> String {
-        let edges = node.after.iter().map(|edge| match self.nodes[edge.from].number() {
-            number if edge.data.is_empty() => number.to_owned(),
-            number => format!("{number} ({})", edge.data),
-        });
+        let edges = node.after.iter().map(|edge| self.nodes[edge.from].number());
         format!("[{}]", edges.collect::<Vec<_>>().join(", "))
     }
 }

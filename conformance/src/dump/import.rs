@@ -214,8 +214,6 @@ impl Importer<'_> {
                 bodies.extend(dump.nodes[node].inner.iter().copied().zip(paths));
             }
             let edges = &dump.nodes[node].after;
-            let annotated = edges.iter().filter(|edge| !edge.data.is_empty()).count();
-            self.drop(annotated, "the port and type of an edge, which is now an ordinary one");
             let is_unordered = dump.nodes[node].hides_order();
             self.drop(is_unordered.into(), "the order of dependencies, which the dump lacks");
             let after = edges.iter().map(|edge| Dependency::on(dump.name(edge.from))).collect();
@@ -249,7 +247,7 @@ impl Importer<'_> {
                 self.drop(has_attributes.into(), "a kernel's priority or cooperative launch");
                 Op::Kernel(self.kernel(index, cutter.kernel(*launch, cell, salt), place))
             }
-            Kind::Memcpy { spaces, bytes, copy } => {
+            Kind::Memcpy { spaces, bytes, copy, .. } => {
                 self.drop(spaces.is_none().into(), "the kinds of memory of a copy");
                 let src = src.unwrap_or_else(|| self.input(copy_spaces(*spaces)[0]));
                 Op::Memcpy(cutter.memcpy(*copy, *bytes, [src, cell]))

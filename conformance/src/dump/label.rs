@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use graphcts_interp::Keyword;
 use graphcts_interp::case::Space;
-use graphcts_interp::op::{ConditionalKind, Dim3, NodeType};
+use graphcts_interp::op::{ConditionalKind, Dim3, MemoryType, NodeType};
 
 /// A node's type and parameters. What the dump does not show is `None`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,8 +14,9 @@ pub(super) enum Kind {
         launch: Option<Launch>,
         attributes: Option<Attributes>,
     },
-    /// The spaces are those of the source and the destination.
+    /// What the source and the destination are, and what the runtime was told that they are.
     Memcpy {
+        told: Option<[MemoryType; 2]>,
         spaces: Option<[Space; 2]>,
         bytes: Option<u64>,
         copy: Option<Copy>,
@@ -133,6 +134,7 @@ impl Label {
                 },
                 '\n' | '\r' => finish(&mut cell),
                 '{' | '}' | '|' if shape == "record" => finish(&mut cell),
+                blank if blank.is_whitespace() => cell.push(' '),
                 other => cell.push(other),
             }
         }
@@ -231,14 +233,44 @@ impl Label {
     }
 
     fn memcpy(&self) -> Result<Kind, &'static str> {
+        let unreadable = "shape of this copy";
+        if !self.row("MemoryType").is_empty() {
+            return self.driver_memcpy().ok_or(unreadable);
+        }
+        // `DtoH`, or `DtoH (DEVICE to HOST PINNED)`.
         let summary = self.summary();
         let direction = self.row("kind").first().map(String::as_str).or(summary.first().copied());
-        let copy =
-            (!self.row("Extent").is_empty()).then(|| self.copy().ok_or("shape of this copy"));
+        let direction = direction.unwrap_or_default();
+        let (short, long) = direction.split_once('(').unwrap_or((direction, direction));
+        let copy = (!self.row("Extent").is_empty()).then(|| self.copy().ok_or(unreadable));
         Ok(Kind::Memcpy {
-            spaces: direction.and_then(spaces),
+            told: both(short, memory_type),
+            spaces: both(long, space),
             bytes: summary.get(1).and_then(|text| number(text)),
             copy: copy.transpose()?,
+        })
+    }
+
+    /// A copy that was made through the driver API, which has a table of ten columns for each side.
+    fn driver_memcpy(&self) -> Option<Kind> {
+        let values = self.row("dst").get(20..40)?;
+        let side = |values: &[String]| {
+            let (told, actual) = values[0].split_once('(').unwrap_or((&values[0], &values[0]));
+            let numbers: Vec<u64> = values[1..].iter().map(|n| number(n)).collect::<Option<_>>()?;
+            let [array, host, device, x, y, z, pitch, rows, _] = numbers[..] else { return None };
+            let side = Side { address: array | host | device, pitch, rows, position: [x, y, z] };
+            Some((side, memory_type(told), space(actual)))
+        };
+        let (src, dst) = (side(&values[..10])?, side(&values[10..])?);
+        let extent = |index: usize| number(self.row("Depth").get(index)?);
+        Some(Kind::Memcpy {
+            told: src.1.zip(dst.1).map(Into::into),
+            spaces: src.2.zip(dst.2).map(Into::into),
+            bytes: None,
+            copy: Some(Copy {
+                sides: [src.0, dst.0],
+                extent: [extent(0)?, extent(1)?, extent(2)?],
+            }),
         })
     }
 
@@ -293,8 +325,11 @@ impl Label {
     fn operations(&self) -> Option<Vec<String>> {
         let count = self.column(&["ID", "node handle", "count", "flags"], "count")?;
         let starts = ["WRITE_VALUE", "WAIT_VALUE", "BARRIER", "FLUSH_REMOTE"];
-        let is_operation = |cell: &&String| starts.iter().any(|start| cell.starts_with(start));
-        let operations: Vec<_> = self.cells.iter().filter(is_operation).cloned().collect();
+        let is_operation = |pair: &&[String]| starts.iter().any(|start| pair[0].starts_with(start));
+        // The cell after a barrier says which kind it is.
+        let name =
+            |pair: &[String]| if pair[0] == "BARRIER" { pair.join(" ") } else { pair[0].clone() };
+        let operations: Vec<_> = self.cells.windows(2).filter(is_operation).map(name).collect();
         (operations.len() as u64 == count).then_some(operations)
     }
 }
@@ -332,15 +367,26 @@ fn dimensions(text: &str) -> Option<(Dim3, &str)> {
     Some((Dim3(sides), rest))
 }
 
-/// Reads `DtoH`, `DtoH (DEVICE to HOST PINNED)` or `hipMemcpyDeviceToHost`.
-fn spaces(direction: &str) -> Option<[Space; 2]> {
-    let text = direction.trim_start_matches("hipMemcpy").to_lowercase();
-    let (from, to) = text.split_once('(').map_or(&text[..], |(_, long)| long).split_once("to")?;
-    let space = |side: &str| match side.trim().chars().next()? {
-        'h' if side.contains("pageable") => Some(Space::Pageable),
-        'h' => Some(Space::Pinned),
-        'd' => Some(Space::Device),
+/// Reads both sides of a direction.
+fn both<T>(direction: &str, read: fn(&str) -> Option<T>) -> Option<[T; 2]> {
+    let (from, to) = direction.split_once("to")?;
+    Some([read(from)?, read(to)?])
+}
+
+fn memory_type(side: &str) -> Option<MemoryType> {
+    match side.trim().chars().next()? {
+        'H' => Some(MemoryType::Host),
+        'D' => Some(MemoryType::Device),
+        'U' => Some(MemoryType::Unified),
         _ => None,
-    };
-    Some([space(from)?, space(to)?])
+    }
+}
+
+fn space(side: &str) -> Option<Space> {
+    match memory_type(side)? {
+        MemoryType::Host if side.contains("PAGEABLE") => Some(Space::Pageable),
+        MemoryType::Host => Some(Space::Pinned),
+        MemoryType::Device => Some(Space::Device),
+        MemoryType::Unified => None,
+    }
 }

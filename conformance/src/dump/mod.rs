@@ -55,8 +55,6 @@ struct Edge {
     from: usize,
     /// Its place in the list of dependencies.
     position: Option<u32>,
-    /// The attributes that tell it from an ordinary edge.
-    data: String,
 }
 
 /// Whether this text is in the language of dumps, and not of cases.
@@ -139,15 +137,8 @@ impl Dump {
             if graph != other_graph || !seen.insert((from, to)) {
                 return Err((line, "this edge leads into another graph, or is there twice".into()));
             }
-            let data = statement.attributes.iter().filter(|(key, _)| *key != "headlabel");
-            self.nodes[to].after.push(Edge {
-                from,
-                position: statement.get("headlabel").and_then(|text| text.trim().parse().ok()),
-                data: data
-                    .map(|(key, value)| format!("{key}={value}"))
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            });
+            let position = statement.get("headlabel").and_then(|text| text.trim().parse().ok());
+            self.nodes[to].after.push(Edge { from, position });
         }
         self.nodes.iter_mut().for_each(|node| node.after.sort_by_key(|edge| edge.position));
         Ok(())

@@ -37,7 +37,7 @@ pub(super) fn gap(kind: &Kind) -> Option<Gap> {
             ("how many semaphores a node waits for", "ExtSemasWaitNodeParams")
         }
         Kind::Conditional { handle: None, .. } => ("a conditional handle", "ConditionalNodeParams"),
-        Kind::Memcpy { spaces: None, .. } => {
+        Kind::Memcpy { spaces: None, .. } | Kind::Memcpy { told: None, .. } => {
             return Some(Gap { what: "the kinds of memory of a copy", flag: None });
         }
         Kind::Unknown(_) => {
@@ -46,6 +46,18 @@ pub(super) fn gap(kind: &Kind) -> Option<Gap> {
         _ => return None,
     };
     Some(Gap { what, flag: Some(flag) })
+}
+
+/// Whether an operand of a copy moved between the ranges in which Linux puts pools and plain memory.
+pub(super) fn may_change_pool(pair: [&Node; 2]) -> bool {
+    const LOWEST_PLAIN_ADDRESS: u64 = 1 << 44;
+    let [was, now] = pair.map(|node| match node.kind {
+        Kind::Memcpy { copy: Some(copy), .. } => {
+            Some(copy.sides.map(|side| side.address < LOWEST_PLAIN_ADDRESS))
+        }
+        _ => None,
+    });
+    was.zip(now).is_some_and(|(was, now)| was != now)
 }
 
 /// Small numbers for large ones. The rules ask only whether two are equal, and whether one is 1.
@@ -61,22 +73,14 @@ impl Numbers {
 /// The parameters of both nodes. What either dump lacks is the same in both.
 pub(super) fn operations(pair: [&Node; 2]) -> [Op; 2] {
     let is_whole = pair.iter().all(|node| gap(&node.kind).is_none());
-    let has_spaces = !pair.iter().any(|n| matches!(n.kind, Kind::Memcpy { spaces: None, .. }));
+    let has_types = !pair.iter().any(|node| matches!(node.kind, Kind::Memcpy { told: None, .. }));
     let mut numbers = Numbers(vec![0, 1]);
-    pair.map(|node| {
-        let kind = match node.kind {
-            Kind::Memcpy { bytes, copy, .. } if !has_spaces => {
-                &Kind::Memcpy { spaces: None, bytes, copy }
-            }
-            _ => &node.kind,
-        };
-        operation(kind, node.inner.len(), is_whole, &mut numbers)
-    })
+    pair.map(|node| operation(node, is_whole, has_types, &mut numbers))
 }
 
-fn operation(kind: &Kind, bodies: usize, is_whole: bool, numbers: &mut Numbers) -> Op {
+fn operation(node: &Node, is_whole: bool, has_types: bool, numbers: &mut Numbers) -> Op {
     let name = || Space::Device.as_str().into();
-    match kind {
+    match &node.kind {
         Kind::Kernel { attributes, .. } => {
             let attributes = attributes.filter(|_| is_whole).map(|given| Attributes {
                 cooperative: given.cooperative,
@@ -85,10 +89,12 @@ fn operation(kind: &Kind, bodies: usize, is_whole: bool, numbers: &mut Numbers) 
             });
             Op::Kernel(Kernel { attributes: attributes.unwrap_or_default(), ..Kernel::default() })
         }
-        Kind::Memcpy { spaces, copy, .. } => {
-            let copy = copy.filter(|_| is_whole);
+        Kind::Memcpy { told, spaces, copy, .. } => {
+            let (copy, spaces) = (copy.filter(|_| is_whole), spaces.filter(|_| is_whole));
             let [src, dst] = [0, 1].map(|side| {
-                let operand = Operand::at(copy_spaces(*spaces)[side].as_str(), 0);
+                let memory_type = told.filter(|_| has_types).map(|told| told[side]);
+                let operand =
+                    Operand { memory_type, ..Operand::at(copy_spaces(spaces)[side].as_str(), 0) };
                 let Some(Side { address, pitch, rows, position }) = copy.map(|c| c.sides[side])
                 else {
                     return operand;
@@ -123,7 +129,7 @@ fn operation(kind: &Kind, bodies: usize, is_whole: bool, numbers: &mut Numbers) 
         Kind::Conditional { kind, handle } => Op::Conditional(Conditional {
             kind: *kind,
             handle: handle.filter(|_| is_whole).map_or(0, |n| numbers.of(n)).to_string().into(),
-            bodies: vec![name(); bodies],
+            bodies: vec![name(); node.inner.len()],
         }),
         Kind::Alloc { .. } => Op::Alloc { buffer: name() },
         Kind::Free { .. } => Op::Free { buffer: name(), offset: 0 },
@@ -167,8 +173,11 @@ fn facts(node: &Node) -> Vec<(String, String)> {
             add("cooperative", &attributes.cooperative);
             add("priority", &attributes.priority);
         }
-        Kind::Memcpy { spaces, copy, .. } => {
+        Kind::Memcpy { told, spaces, copy, .. } => {
             for (index, side) in ["source", "destination"].into_iter().enumerate() {
+                if let Some(told) = told {
+                    add(&format!("{side} type"), &told[index]);
+                }
                 if let Some(spaces) = spaces {
                     add(side, &format!("{} memory", spaces[index]));
                 }

@@ -9,6 +9,7 @@ use std::path::Path;
 use graphcts_backends::Dumps;
 use graphcts_interp::case::{Action, Case, InstantiateFlags, Route, Scope};
 use graphcts_interp::op::NodeType;
+use graphcts_interp::rules::Rule;
 use graphcts_interp::trace::{Answer, Status};
 use graphcts_interp::{GraphView, Inspector, Name, limits, predict, text};
 use serde::{Deserialize, Serialize};
@@ -121,8 +122,13 @@ impl Tally {
                     let new = read()?;
                     self.compare_graph(&new, reference.graph(graph));
                     let Some((old, node_priority)) = execs.get_mut(exec) else { break };
-                    // The four-argument call pairs otherwise, and `explain` does not speak for it.
-                    if !legacy {
+                    if outcome.as_ref().is_some_and(|o| o.rule == Rule::UpdateEdgeData) {
+                        *self
+                            .open
+                            .entry("no dump shows the port or type of an edge".into())
+                            .or_default() += 1;
+                    } else if !legacy {
+                        // The four-argument call pairs otherwise, and `explain` speaks for the current one.
                         self.compare_update(old, &new, *node_priority, answer)?;
                     }
                     if succeeded {

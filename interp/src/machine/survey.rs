@@ -15,8 +15,8 @@ use crate::{Keyword, Name, Path, Undefined};
 pub struct Sketch {
     /// A number that no other node has, at any depth.
     pub id: usize,
-    /// The positions of earlier nodes of the same graph, each with the data of its edge.
-    pub after: Vec<(usize, EdgeData)>,
+    /// The positions of earlier nodes of the same graph. Every edge is an ordinary one.
+    pub after: Vec<usize>,
     /// The graph of a child node, or the bodies of a conditional one.
     pub inner: Vec<Vec<Sketch>>,
 }
@@ -101,8 +101,8 @@ fn outline(nodes: &[Sketch]) -> Graph {
         let inner = |nodes: &Vec<Sketch>| Inner { body: None, graph: Arc::new(outline(nodes)) };
         let given = Given { op: op.clone(), name: node.id.to_string().into(), step: node.id };
         let index = graph.add_node(given, node.inner.iter().map(inner).collect());
-        for &(from, data) in node.after.iter().filter(|&&(from, _)| from < index) {
-            graph.add_edge(from, index, data);
+        for &from in node.after.iter().filter(|&&from| from < index) {
+            graph.add_edge(from, index, EdgeData::default());
         }
     }
     graph
