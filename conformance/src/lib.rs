@@ -29,6 +29,11 @@ pub mod soak;
 pub mod traces;
 pub mod trigger;
 
+/// Has rustdoc run the example in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;
+
 pub use graphcts_backends as backends;
 pub use graphcts_interp as interp;
 /// The version of proptest that [`generate::cases`] is a strategy of.

@@ -11,6 +11,7 @@ use graphcts_interp::survey::{Sketch, Survey};
 use graphcts_interp::trace::Reason;
 
 use super::changes::{Changes, fingerprint};
+use super::label::Kind;
 use super::parameters::{self, Gap};
 use super::{Dump, Node};
 use crate::diagnostic::Diagnostic;
@@ -20,6 +21,11 @@ const DEPENDENCY_ORDER: Gap =
 const SINK_ORDER: Gap = Gap { what: "the order of a graph's sinks", flag: Some("Verbose") };
 const POOL: Gap = Gap {
     what: "whether a copy moved into or out of pool memory, which CUDA refuses; its addresses suggest so",
+    flag: None,
+};
+const FREED_MEMSET: Gap = Gap {
+    what: "whether the driver has the defect of 580, which answers `error` at a memset of memory \
+           that the same graph frees; a kernel in its place is accepted",
     flag: None,
 };
 const PRIORITIES: Gap = Gap {
@@ -153,6 +159,9 @@ impl Inquiry<'_> {
         }
         if parameters::may_change_pool(pair) {
             self.note_gap(POOL, Some(y));
+        }
+        if self.new.sets_freed_memory(y) {
+            self.note_gap(FREED_MEMSET, Some(y));
         }
         if x != y {
             self.grounds.insert(Rule::UpdatePairing);
@@ -311,6 +320,12 @@ impl Dump {
             let is_in_body = is_in_body || node.kind.node_type() == Some(NodeType::Conditional);
             node.inner.iter().for_each(|&inner| self.note_bodies(inner, is_in_body, nodes));
         }
+    }
+
+    /// Whether a node is a memset of an allocation that the graph both makes and frees.
+    fn sets_freed_memory(&self, node: usize) -> bool {
+        let Kind::Memset { rows: Some(rows), .. } = self.nodes[node].kind else { return false };
+        self.freed_memory.iter().any(|range| range.contains(&rows.address))
     }
 
     fn hides_sinks(&self, graph: usize) -> bool {

@@ -36,6 +36,8 @@ pub struct Dump {
     graphs: Vec<Vec<usize>>,
     top: usize,
     is_from_hip: bool,
+    /// The allocations that it both makes and frees.
+    freed_memory: Vec<std::ops::Range<u64>>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,12 +83,14 @@ impl Dump {
             nodes: Vec::new(),
             graphs: vec![Vec::new(); document.clusters.len()],
             top: 0,
+            freed_memory: Vec::new(),
             // Only HIP puts no space after the label of a graph.
             is_from_hip: source.text.contains("\"graph[style"),
         };
         let places = dump.read_nodes(document)?;
         dump.read_edges(document, &places)?;
         dump.top = dump.find_top()?;
+        dump.freed_memory = dump.find_freed_memory();
         for graph in 0..dump.graphs.len() {
             dump.graphs[graph] = dump.creation_order(&dump.graphs[graph])?;
         }
@@ -142,6 +146,22 @@ impl Dump {
         }
         self.nodes.iter_mut().for_each(|node| node.after.sort_by_key(|edge| edge.position));
         Ok(())
+    }
+
+    fn find_freed_memory(&self) -> Vec<std::ops::Range<u64>> {
+        let kinds = || self.nodes.iter().map(|node| &node.kind);
+        let frees = kinds().filter_map(|kind| match kind {
+            Kind::Free { address } => *address,
+            _ => None,
+        });
+        let freed: HashSet<u64> = frees.collect();
+        let ranges = kinds().filter_map(|kind| match *kind {
+            Kind::Alloc { size: Some(size), address: Some(start) } if freed.contains(&start) => {
+                Some(start..start.saturating_add(size))
+            }
+            _ => None,
+        });
+        ranges.collect()
     }
 
     /// The one graph that is in no node. Every other one is in exactly one, and not too deep.

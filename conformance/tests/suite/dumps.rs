@@ -135,3 +135,20 @@ fn a_broken_dump_is_refused_with_its_cause() {
         }
     }
 }
+
+#[test]
+fn advice_names_what_a_baseline_lacks_and_gets_wrong() {
+    let (folder, _) = samples();
+    let output = folder.run("check most-node-types.verbose.dot", 0);
+    assert!(output.contains("conditional nodes do not exist on HIP 6."), "{output}");
+    assert!(output.contains("portability[known-failure]: this may go wrong on HIP 6."), "{output}");
+}
+
+#[test]
+fn advice_names_what_cuda_does_not_promise() {
+    let (folder, _) = samples();
+    let output = folder.run("explain memset-width.old.verbose.dot memset-width.new.verbose.dot", 0);
+    assert!(output.contains("portability[update.memset.1d-size]"), "{output}");
+    let output = folder.run("explain grid.old.verbose.dot grid.new.verbose.dot", 0);
+    assert!(!output.contains("does not promise"), "{output}");
+}
