@@ -1,10 +1,13 @@
 //! `import` and `explain`, on dumps that an H100's driver and HIP 6.3.3 wrote.
 
+use graphcts::baseline::Baseline;
+use graphcts::campaign::Trial;
 use graphcts::dump::{self, Dump};
 use graphcts::files::Source;
 use graphcts::interp::case::Action;
 use graphcts::interp::predict;
 use graphcts::interp::rules::Rule;
+use graphcts::portability::Adviser;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
@@ -138,10 +141,23 @@ fn a_broken_dump_is_refused_with_its_cause() {
 
 #[test]
 fn advice_names_what_a_baseline_lacks_and_gets_wrong() {
-    let (folder, _) = samples();
-    let output = folder.run("check most-node-types.verbose.dot", 0);
-    assert!(output.contains("conditional nodes do not exist on HIP 6."), "{output}");
-    assert!(output.contains("portability[known-failure]: this may go wrong on HIP 6."), "{output}");
+    let text = r#"baseline 1
+        runtime hip-soft version="HIP 6.3.3" { supports kernel; }
+        fail "wrong bytes; needs child with-successor" backend=hip-soft {
+            reason "It ignores an edge."
+            case any { sync; }
+        }"#;
+    let mut adviser = Adviser::default();
+    adviser.learn(Baseline::parse(&Source { name: "b".into(), text: text.into() }).unwrap());
+    let advice = |sample| {
+        let case = read(&samples().0.read(sample)).unwrap().import().case;
+        let advice = adviser.advise(&Trial::new(case).unwrap());
+        advice.iter().map(ToString::to_string).collect::<String>()
+    };
+    let output = advice("most-node-types.verbose.dot");
+    assert!(output.contains("conditional nodes do not exist on HIP 6.3.3"), "{output}");
+    assert!(output.contains("may go wrong on HIP 6.3.3") && output.contains("It ignores an edge."));
+    assert_eq!(advice("torch-forward.dot"), "");
 }
 
 #[test]
@@ -151,4 +167,20 @@ fn advice_names_what_cuda_does_not_promise() {
     assert!(output.contains("portability[update.memset.1d-size]"), "{output}");
     let output = folder.run("explain grid.old.verbose.dot grid.new.verbose.dot", 0);
     assert!(!output.contains("does not promise"), "{output}");
+}
+
+#[test]
+fn graphs_come_back_from_the_dumps_of_hip() {
+    let Some(libraries) = std::env::var_os("GRAPHCTS_TEST_HIP") else {
+        return eprintln!("SKIPPED: GRAPHCTS_TEST_HIP names no HIP library");
+    };
+    let (folder, library) = (Folder::new(), std::env::split_paths(&libraries).next().unwrap());
+    // Plain, verbose, and one of the flags under which a quote stays open.
+    for flags in [0, 1, 4] {
+        let only = "kernel,memcpy,pitched-memcpy,memset,pitched-memset,host,empty,child,event";
+        let dump = format!("dump --backend hip-soft --cases 30 --only {only} --flags {flags}");
+        let mut command = folder.command(&format!("{dump} --out {flags} --lib"));
+        let output = command.arg(&library).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
 }
