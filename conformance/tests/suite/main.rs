@@ -3,9 +3,9 @@
 mod baselines;
 mod bench;
 mod common;
-mod export;
 mod dataflow;
 mod dumps;
+mod export;
 mod generator;
 mod hip;
 mod judging;
