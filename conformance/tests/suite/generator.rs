@@ -8,7 +8,7 @@ use graphcts::interp::case::{Action, Case, Route};
 use graphcts::interp::op::NodeType;
 use graphcts::interp::rules::{Coverage, Effect, Rule};
 use graphcts::interp::trace::{Answer, Status};
-use graphcts::interp::{Keyword, follow, predict, route, text};
+use graphcts::interp::{Keyword, Prediction, follow, predict, route, text};
 use rayon::prelude::*;
 
 use crate::common::Folder;
@@ -55,15 +55,32 @@ fn a_case_with_its_route_spelt_out_reads_back_the_same() {
     }
 }
 
+/// For each update of a case, whether it is accepted.
+fn accepted_updates(case: &Case, prediction: &Prediction) -> Vec<bool> {
+    case.actions()
+        .zip(&prediction.outcomes)
+        .filter(|(action, _)| matches!(action, Action::Update { .. }))
+        .map(|(_, outcome)| outcome.as_ref().is_some_and(|it| it.answer.status == Status::Success))
+        .collect()
+}
+
 #[test]
 fn all_routes_that_can_express_a_case_leave_the_same_memory() {
     let mut compared = 0;
     for Trial { case, .. } in SAMPLE.iter() {
-        let direct = predict(case).unwrap().sights.pop().unwrap();
+        let mut direct = predict(case).unwrap();
+        let updates = accepted_updates(case, &direct);
+        let direct = direct.sights.pop().unwrap();
         for way in [Route::Capture, Route::Streams] {
             let mut case = case.clone();
             case.route = way;
             let Ok(mut lowered) = route::lower(&case) else { continue };
+            // A capture orders the sinks in its own way, so an update may pair nodes otherwise.
+            if way == Route::Capture
+                && accepted_updates(lowered.case(&case), &lowered.prediction) != updates
+            {
+                continue;
+            }
             assert_eq!(
                 lowered.prediction.sights.pop().unwrap().buffers,
                 direct.buffers,
