@@ -6,9 +6,10 @@ use graphcts::campaign::Trial;
 use graphcts::generate::{self, CORPUS_ONLY, Feature, Features};
 use graphcts::interp::case::{Action, Case, Route};
 use graphcts::interp::op::NodeType;
+use graphcts::interp::prediction::Prediction;
 use graphcts::interp::rules::{Coverage, Effect, Rule};
 use graphcts::interp::trace::{Answer, Status};
-use graphcts::interp::{Keyword, Prediction, follow, predict, route, text};
+use graphcts::interp::{Keyword, follow, predict, route, text};
 use rayon::prelude::*;
 
 use crate::common::Folder;
@@ -60,7 +61,7 @@ fn accepted_updates(case: &Case, prediction: &Prediction) -> Vec<bool> {
     case.actions()
         .zip(&prediction.outcomes)
         .filter(|(action, _)| matches!(action, Action::Update { .. }))
-        .map(|(_, outcome)| outcome.as_ref().is_some_and(|it| it.answer.status == Status::Success))
+        .map(|(_, outcome)| outcome.as_ref().is_some_and(|it| it.answer.status == Status::SUCCESS))
         .collect()
 }
 
