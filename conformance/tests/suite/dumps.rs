@@ -161,6 +161,14 @@ fn advice_names_what_a_baseline_lacks_and_gets_wrong() {
 }
 
 #[test]
+fn the_shipped_baselines_warn_of_a_child_with_two_successors() {
+    let folder = Folder::new();
+    folder.write("case.kdl", include_str!("../../../docs/findings/hip-edge-from-child.kdl"));
+    let output = folder.run("check case.kdl", 0);
+    assert!(output.contains("HIP 6.3") && output.contains("several successors"), "{output}");
+}
+
+#[test]
 fn advice_names_what_cuda_does_not_promise() {
     let (folder, _) = samples();
     let output = folder.run("explain memset-width.old.verbose.dot memset-width.new.verbose.dot", 0);
