@@ -36,6 +36,15 @@ impl From<&Prediction> for Plan {
     }
 }
 
+impl Plan {
+    /// Whether the runtime accepted a call that it should have refused.
+    pub(crate) fn is_overruled_by(&self, trace: &Trace) -> bool {
+        self.succeeds.iter().zip(&trace.answers).any(|(&succeeds, answer)| {
+            succeeds == Some(false) && answer.as_ref().is_some_and(|it| it.status.is_success())
+        })
+    }
+}
+
 /// One thing that a runtime answered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Entry {

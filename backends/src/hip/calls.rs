@@ -68,8 +68,10 @@ impl Api for Hip {
 
     fn prepare(&mut self, case: &Case) -> Result<()> {
         self.copy_forms.get_mut().clear();
-        let has_semaphores = self.has("hipGraphAddExternalSemaphoresWaitNode");
-        require(has_semaphores || case.semaphores.is_empty(), "external semaphore nodes")
+        // Nearly half of all generated cases end here, so they are not played up to the call.
+        let has_semaphores = || self.has("hipGraphAddExternalSemaphoresWaitNode");
+        require(case.semaphores.is_empty() || has_semaphores(), "external semaphore nodes")?;
+        case.actions().try_for_each(|action| self.require_for(action))
     }
 
     fn allocate(&self, space: Space, bytes: usize) -> Result<Address> {

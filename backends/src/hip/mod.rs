@@ -17,7 +17,8 @@ use std::cell::RefCell;
 use std::ffi::CStr;
 
 use graphcts_interp::Keyword;
-use graphcts_interp::op::Function;
+use graphcts_interp::case::Action;
+use graphcts_interp::op::{Function, Op};
 use graphcts_interp::rules::Vendor;
 use rustc_hash::FxHashMap;
 
@@ -29,6 +30,7 @@ use library::{Functions, Loaded};
 
 /// Before 6.0, node types had other numbers.
 const OLDEST_VERSION: i32 = 60_000_000;
+const ADD_BATCH: &str = "hipGraphAddBatchMemOpNode";
 const NO_DEVICE: i32 = 100;
 const INVALID_DEVICE: i32 = 101;
 const NON_BLOCKING: u32 = 1;
@@ -117,6 +119,24 @@ impl Hip {
     fn has(&self, function: &str) -> bool {
         // SAFETY: the symbol is not used.
         unsafe { self.library.get::<*const ()>(function) }.is_ok()
+    }
+
+    /// Fails for the commonest calls that this library has no way to make.
+    fn require_for(&self, action: &Action) -> Result<()> {
+        let is_plain = match action {
+            Action::CreateHandle { .. } => return Err(Error::missing("conditional nodes")),
+            Action::AddNode { after, .. } => after.iter().all(|from| from.data.is_plain()),
+            Action::AddEdges { edges, .. } => edges.iter().all(|edge| edge.from.data.is_plain()),
+            _ => true,
+        };
+        require(is_plain, "edge data")?;
+        match (action, action.op().map(AsRef::as_ref)) {
+            (_, Some(Op::Kernel(kernel))) => {
+                require(kernel.attributes.cluster.is_none(), "clusters")
+            }
+            (Action::AddNode { .. }, Some(Op::Batch(_))) => require(self.has(ADD_BATCH), ADD_BATCH),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -10,6 +10,8 @@ use graphcts_interp::trace::Ending;
 /// The worker program that has the device in it.
 pub const PROGRAM: &str = "graphcts-softhsa";
 pub const DEVICE_NAME: &str = "software HSA device";
+/// How the names of the device's threads begin.
+pub(crate) const THREADS: &str = "softhsa-";
 const SEED_VARIABLE: &str = "GRAPHCTS_SOFTHSA_SEED";
 
 const GAP_EXIT_CODE: i32 = 97;

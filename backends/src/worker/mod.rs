@@ -3,6 +3,7 @@
 //! A [`Pipeline`] sends cases ahead to one worker and takes their traces in order. When the worker
 //! is lost, the case in flight gets a trace that says how, and a new worker takes the rest.
 
+mod nursery;
 mod pipeline;
 mod process;
 mod protocol;

@@ -21,6 +21,8 @@ use crate::{Backend, Config, OpenError, RuntimeInfo, Timings};
 const START_TIME: Duration = Duration::from_secs(120);
 /// How long after a deadline the worker's own watchdog has had its chance.
 const WATCHDOG_TIME: Duration = Duration::from_secs(5);
+/// The cases that a fresh worker is sent ahead.
+const FIRST_JOBS: usize = 4;
 const STOP_CHECK_PERIOD: Duration = Duration::from_millis(50);
 
 /// How to start a worker.
@@ -73,8 +75,12 @@ pub struct Pipeline {
     launcher: Launcher,
     info: RuntimeInfo,
     process: Option<Process>,
-    /// The jobs without a trace. The worker, if there is one, has been sent them all.
+    /// What forked the last worker, while there is none.
+    nursery: Option<Process>,
+    /// The jobs without a trace.
     pending: VecDeque<Job>,
+    /// How many of them the worker has been sent.
+    sent: usize,
     /// The cases that the worker has finished.
     played: u64,
     starts: u64,
@@ -90,7 +96,9 @@ impl Pipeline {
             launcher,
             info,
             process: None,
+            nursery: None,
             pending,
+            sent: 0,
             played: 0,
             starts: 0,
             timings: Vec::new(),
@@ -115,15 +123,24 @@ impl Pipeline {
 
     /// Sends a case ahead.
     pub fn submit(&mut self, job: Job) {
-        if let Some(process) = &self.process {
-            process.send(job.message.clone());
-        }
         self.pending.push_back(job);
+        self.feed();
+    }
+
+    /// A young worker is sent little ahead, since on a buggy runtime it seldom grows old.
+    fn feed(&mut self) {
+        let Some(process) = &self.process else { return };
+        let ahead = self.pending.len().min(FIRST_JOBS.saturating_add(self.played as usize));
+        self.pending.range(self.sent..ahead).for_each(|job| process.send(job.message.clone()));
+        self.sent = ahead;
     }
 
     /// Dismisses the worker. A fresh one takes the pending cases.
     pub fn replace_worker(&mut self) {
-        (self.process, self.played) = (None, 0);
+        (self.played, self.sent) = (0, 0);
+        if let Some(process) = self.process.take() {
+            self.nursery = process.dismiss();
+        }
     }
 
     /// Dismisses the worker, and forgets the pending cases.
@@ -139,19 +156,21 @@ impl Pipeline {
         else {
             return Ok(None);
         };
-        let mut process = match self.process.take() {
-            Some(process) => process,
-            None => self.spawn()?,
-        };
-        let mut trace = Trace::default();
+        if self.process.is_none() {
+            self.process = Some(self.spawn()?);
+        }
+        self.feed();
+        let Some(mut process) = self.process.take() else { return Ok(None) };
+        let (mut trace, mut stays) = (Trace::default(), true);
         let is_alive = loop {
             match self.listen(&process, limit)? {
                 Heard::Reply(Reply::Entry(entry)) => entry.add_to(&mut trace),
                 Heard::Reply(Reply::Timed(timings)) => self.timings = timings,
                 Heard::Reply(Reply::Soaked(readings)) => self.readings = readings,
+                Heard::Reply(Reply::Retiring) => stays = false,
                 Heard::Reply(Reply::Played(whole)) => {
                     trace = whole;
-                    break !matches!(trace.ending, Ending::DeviceFault(_));
+                    break stays;
                 }
                 Heard::Nothing => {
                     trace.ending = Ending::Hang;
@@ -164,8 +183,10 @@ impl Pipeline {
             }
         };
         self.pending.pop_front();
-        self.played = if is_alive { self.played + 1 } else { 0 };
-        self.process = is_alive.then_some(process);
+        (self.process, self.played, self.sent) = (Some(process), self.played + 1, self.sent - 1);
+        if !is_alive {
+            self.replace_worker();
+        }
         Ok(Some(trace))
     }
 
@@ -180,40 +201,57 @@ impl Pipeline {
     }
 
     fn spawn(&mut self) -> Result<Process, PipelineError> {
-        let Launcher { program, arguments, config, .. } = &self.launcher;
-        let failed = |error: &dyn std::fmt::Display| {
-            OpenError::new(format!("the worker `{}` did not start: {error}", program.display()))
+        let mut process = match self.nursery.take().map(Process::fork) {
+            Some(Ok(forked)) => forked,
+            _ => self.launch()?,
         };
+        (self.starts, self.sent) = (self.starts + 1, 0);
+        let problem = loop {
+            match self.listen(&process, START_TIME)? {
+                Heard::Reply(Reply::Ready(info)) => {
+                    self.info = info;
+                    return Ok(process);
+                }
+                Heard::Reply(Reply::Nursery) => {
+                    process = process.fork().map_err(|error| self.failed(&error))?;
+                }
+                Heard::Reply(Reply::Unavailable(error)) => return Err(error.into()),
+                Heard::Nothing => break "it does not answer".to_owned(),
+                Heard::Reply(_) | Heard::Gone => match process.post_mortem() {
+                    Ending::Crash(how) | Ending::Inconclusive(how) | Ending::DeviceFault(how) => {
+                        break how;
+                    }
+                    _ => break "it hangs".to_owned(),
+                },
+            }
+        };
+        Err(self.failed(&problem).into())
+    }
+
+    fn launch(&self) -> Result<Process, OpenError> {
+        let Launcher { program, arguments, config, .. } = &self.launcher;
         // Each worker gets other schedules, so that a rerun is a new try.
         let config = Config { seed: config.seed.wrapping_add(self.starts), ..config.clone() };
-        self.starts += 1;
         let mut command = Command::new(program);
         command.args(arguments);
         if config.backend == Backend::HipSoft {
             soft::configure(&mut command, config.seed);
         }
-        let mut process = Process::spawn(command).map_err(|error| match config.backend {
-            Backend::HipSoft => failed(&error).help("`cargo install` and `cargo build` make it"),
-            _ => failed(&error),
+        let process = Process::spawn(command).map_err(|error| match config.backend {
+            Backend::HipSoft => {
+                self.failed(&error).help("`cargo install` and `cargo build` make it")
+            }
+            _ => self.failed(&error),
         })?;
         for hello in [protocol::encode(&protocol::VERSION), protocol::encode(&config)] {
-            process.send(Arc::new(hello.map_err(|error| failed(&error))?));
+            process.send(Arc::new(hello.map_err(|error| self.failed(&error))?));
         }
-        self.pending.iter().for_each(|job| process.send(job.message.clone()));
+        Ok(process)
+    }
 
-        let problem = match self.listen(&process, START_TIME)? {
-            Heard::Reply(Reply::Ready(info)) => {
-                self.info = info;
-                return Ok(process);
-            }
-            Heard::Reply(Reply::Unavailable(error)) => return Err(error.into()),
-            Heard::Nothing => "it does not answer".to_owned(),
-            Heard::Reply(_) | Heard::Gone => match process.post_mortem() {
-                Ending::Crash(how) | Ending::Inconclusive(how) | Ending::DeviceFault(how) => how,
-                _ => "it hangs".to_owned(),
-            },
-        };
-        Err(failed(&problem).into())
+    fn failed(&self, why: &dyn std::fmt::Display) -> OpenError {
+        let program = self.launcher.program.display();
+        OpenError::new(format!("the worker `{program}` did not start: {why}"))
     }
 
     fn listen(&self, process: &Process, limit: Duration) -> Result<Heard, PipelineError> {

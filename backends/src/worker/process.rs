@@ -1,9 +1,9 @@
 //! One worker process, as the main process sees it.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, PipeWriter, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
@@ -13,9 +13,10 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use graphcts_interp::trace::Ending;
+use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::HANG_EXIT_CODE;
 use super::protocol::{self, Reply};
+use super::{HANG_EXIT_CODE, nursery};
 use crate::hip::soft;
 
 /// How long a worker gets to release its waits and leave before it is killed.
@@ -26,8 +27,48 @@ const NAP: Duration = Duration::from_micros(500);
 const KEPT_LINES: usize = 4;
 const KEPT_LINE_BYTES: u64 = 400;
 
+/// Who knows how a process ended.
+enum Parent {
+    Us(Child),
+    Nursery {
+        nursery: Box<Process>,
+        status: Option<ExitStatus>,
+    },
+    /// Its nursery has gone on to another worker.
+    None,
+}
+
+impl Parent {
+    /// `Err` if that cannot be told any more.
+    fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        match self {
+            Self::Us(child) => child.try_wait(),
+            Self::Nursery { status: Some(status), .. } => Ok(Some(*status)),
+            Self::Nursery { nursery, status } => match nursery.replies.try_recv() {
+                Ok(Reply::Ended(raw)) => Ok(Some(*status.insert(ExitStatus::from_raw(raw)))),
+                _ => nursery.parent.try_wait(),
+            },
+            Self::None => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    /// Kills the process, and any nursery with it. Each call can only fail if it is gone already.
+    fn kill(&mut self) {
+        match self {
+            Self::Us(child) => {
+                if let Ok(None) = child.try_wait() {
+                    let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+                }
+                let _ = child.wait();
+            }
+            Self::Nursery { nursery, .. } => nursery.parent.kill(),
+            Self::None => {}
+        }
+    }
+}
+
 pub(super) struct Process {
-    child: Child,
+    parent: Parent,
     socket: UnixStream,
     outbox: mpsc::Sender<Arc<Vec<u8>>>,
     /// It is disconnected once the worker has closed its end or sent nonsense.
@@ -41,12 +82,35 @@ pub(super) struct Process {
 
 impl Process {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
+        Self::start(move |theirs, printer| {
+            command.stdin(OwnedFd::from(theirs)).stdout(printer.try_clone()?).stderr(printer);
+            // In a group of its own, Ctrl-C does not reach it and pass for a crash.
+            Ok(Parent::Us(command.process_group(0).spawn()?))
+        })
+    }
+
+    /// A worker of the nursery that this is.
+    pub fn fork(self) -> io::Result<Self> {
+        Self::start(|theirs, printer| {
+            nursery::request(&self.socket, [theirs.as_fd(), printer.as_fd()])?;
+            Ok(Parent::Nursery { nursery: Box::new(self), status: None })
+        })
+    }
+
+    /// Makes the worker leave, and returns its nursery if it has one that can fork another.
+    pub fn dismiss(mut self) -> Option<Self> {
+        self.stop();
+        match std::mem::replace(&mut self.parent, Parent::None) {
+            Parent::Nursery { nursery, status: Some(_) } => Some(*nursery),
+            _ => None,
+        }
+    }
+
+    fn start(begin: impl FnOnce(UnixStream, PipeWriter) -> io::Result<Parent>) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         let (printed, printer) = io::pipe()?;
-        // In a group of its own, Ctrl-C does not reach it and pass for a crash.
-        command.stdin(OwnedFd::from(theirs)).stdout(printer.try_clone()?).stderr(printer);
         let (mut writer, reader) = (socket.try_clone()?, socket.try_clone()?);
-        let child = command.process_group(0).spawn()?;
+        let parent = begin(theirs, printer)?;
 
         let (outbox, messages) = mpsc::channel::<Arc<Vec<u8>>>();
         thread::spawn(move || messages.iter().try_for_each(|message| writer.write_all(&message)));
@@ -57,7 +121,7 @@ impl Process {
         let output = Arc::default();
         let kept = Arc::clone(&output);
         let output_reader = thread::spawn(move || keep_last_lines(printed, &kept));
-        Ok(Self { child, socket, outbox, replies, unanswered, output, output_reader })
+        Ok(Self { parent, socket, outbox, replies, unanswered, output, output_reader })
     }
 
     /// Queues a message. If the worker is gone, that shows in [`Self::replies`].
@@ -93,13 +157,12 @@ impl Process {
 
     /// Closes the connection, which tells the worker to leave. `None` if it had to be killed.
     fn stop(&mut self) -> Option<ExitStatus> {
-        // Each call can only fail if the worker is gone already.
+        // It can only fail if the worker is gone already.
         let _ = self.socket.shutdown(Shutdown::Both);
-        wait_until(GRACE, || !matches!(self.child.try_wait(), Ok(None)));
-        let status = self.child.try_wait().ok().flatten();
+        wait_until(GRACE, || !matches!(self.parent.try_wait(), Ok(None)));
+        let status = self.parent.try_wait().ok().flatten();
         if status.is_none() {
-            let _ = self.child.kill();
-            let _ = self.child.wait();
+            self.parent.kill();
         }
         status
     }

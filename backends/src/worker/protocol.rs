@@ -42,12 +42,18 @@ pub(super) struct Request<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Reply {
     Ready(RuntimeInfo),
+    /// In place of `Ready`: the process plays nothing itself, and forks workers on request.
+    Nursery,
+    /// From a nursery: the raw wait status of its worker.
+    Ended(i32),
     Unavailable(OpenError),
     Entry(Entry),
     /// It comes just before the trace of the last play of a timed case.
     Timed(Vec<Timings>),
     /// Likewise for a soaked case.
     Soaked(Readings),
+    /// It comes just before the trace of a case after which the worker leaves of its own accord.
+    Retiring,
     Played(Trace),
 }
 

@@ -12,12 +12,12 @@ use std::time::{Duration, Instant};
 use graphcts_interp::case::Case;
 use graphcts_interp::trace::Ending;
 
-use super::HANG_EXIT_CODE;
 use super::protocol::{self, Hello, ProtocolError, Reply, Request};
+use super::{HANG_EXIT_CODE, nursery};
 use crate::player::{Entry, play, play_aloud};
 use crate::soak::Soaked;
 use crate::timing;
-use crate::{Config, OpenError, Rescue, Runtime};
+use crate::{Backend, Config, OpenError, Rescue, Runtime};
 
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(20);
 /// How long a rescue may take. The runtime that it goes through may be stuck too.
@@ -54,38 +54,48 @@ fn leave(watch: &Watch, code: i32) -> ! {
     _exit(code)
 }
 
+/// Says why there is no runtime, if anybody still listens, and ends the process.
+fn refuse(mut socket: &UnixStream, error: OpenError) -> ! {
+    let _ = protocol::encode(&Reply::Unavailable(error)).map(|reply| socket.write_all(&reply));
+    _exit(0)
+}
+
 /// Makes this process a worker for the runtime that `open` returns.
 ///
 /// It ends the process when the main one closes the connection or dies, so it returns only errors.
 pub fn serve(
     open: impl FnOnce(&Config) -> Result<Box<dyn Runtime>, OpenError>,
 ) -> Result<std::convert::Infallible, ProtocolError> {
-    let mut output = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut input = BufReader::with_capacity(1 << 16, output.try_clone()?);
-    let mut send =
-        |reply: &Reply| Ok::<_, ProtocolError>(output.write_all(&protocol::encode(reply)?)?);
-
-    if protocol::read::<String>(&mut input)? != protocol::VERSION {
-        let error = OpenError::new("the worker program is from another version of graphcts");
-        send(&Reply::Unavailable(error))?;
-        _exit(0);
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    if protocol::read::<String>(&mut socket)? != protocol::VERSION {
+        refuse(&socket, OpenError::new("the worker program is from another version of graphcts"));
     }
-    let config: Hello = protocol::read(&mut input)?;
+    let config: Hello = protocol::read(&mut socket)?;
     let shared = Shared::default();
     let (spent, to_free) = mpsc::channel();
-    let requests = start_threads(input, to_free, &shared);
-    let mut runtime = match open(&config) {
-        Ok(runtime) => runtime,
-        Err(error) => {
-            send(&Reply::Unavailable(error))?;
-            _exit(0);
+    let (mut runtime, requests);
+    let mut is_forked = false;
+    if config.backend == Backend::HipSoft {
+        runtime = open(&config).unwrap_or_else(|error| refuse(&socket, error));
+        is_forked = nursery::can_fork();
+        if is_forked {
+            socket.write_all(&protocol::encode(&Reply::Nursery)?)?;
+            socket = nursery::run(&socket)?.unwrap_or_else(|| _exit(0));
         }
-    };
+        requests = start_threads(socket.try_clone()?, to_free, &shared);
+    } else {
+        // A GPU may take long to open, and the main process may leave meanwhile.
+        requests = start_threads(socket.try_clone()?, to_free, &shared);
+        runtime = open(&config).unwrap_or_else(|error| refuse(&socket, error));
+    }
+    let mut send =
+        |reply: &Reply| Ok::<_, ProtocolError>(socket.write_all(&protocol::encode(reply)?)?);
     watch(&shared).rescue = runtime.rescue();
     send(&Reply::Ready(runtime.info()))?;
 
     for Request { case, plan, deadline, aloud, timing, repeat } in requests {
         watch(&shared).deadline = Instant::now().checked_add(deadline);
+        let foreseen = is_forked.then(|| plan.clone());
         // A broken connection is noticed below, once the device is idle.
         let trace = match timing {
             Some(timing) => {
@@ -106,8 +116,13 @@ pub fn serve(
             None => play(&mut *runtime, &case, plan),
         };
         watch(&shared).deadline = None;
-        let is_poisoned = matches!(trace.ending, Ending::DeviceFault(_));
-        if send(&Reply::Played(trace)).is_err() || is_poisoned {
+        // Nobody knows what a wrong call has left behind, and a fork costs less than a false lead.
+        let is_spoilt = matches!(trace.ending, Ending::DeviceFault(_))
+            || foreseen.is_some_and(|plan| plan.is_overruled_by(&trace));
+        if is_spoilt {
+            let _ = send(&Reply::Retiring);
+        }
+        if send(&Reply::Played(trace)).is_err() || is_spoilt {
             break;
         }
         // It fails only when the process is ending.
@@ -118,10 +133,11 @@ pub fn serve(
 
 /// Starts the watchdog, and a thread that decodes requests and frees played cases while the runtime works.
 fn start_threads(
-    mut input: BufReader<UnixStream>,
+    input: UnixStream,
     to_free: mpsc::Receiver<Cow<'static, Case>>,
     shared: &Shared,
 ) -> mpsc::Receiver<Request<'static>> {
+    let mut input = BufReader::with_capacity(1 << 16, input);
     let (requests, receiver) = mpsc::channel();
     let (for_reader, for_watchdog) = (shared.clone(), shared.clone());
     thread::spawn(move || {

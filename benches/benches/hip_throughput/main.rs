@@ -17,8 +17,9 @@ use graphcts::campaign::{self, Generated, Options};
 use graphcts::generate::{self, Feature, Features};
 use graphcts_softhsa as _;
 
-const CASES: u64 = 5000;
-const ROUNDS: u64 = 5;
+const CASES: u64 = 4000;
+/// The two take many turns, so that what else the machine does falls on both.
+const ROUNDS: u64 = 11;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -67,6 +68,8 @@ fn main() -> Result<()> {
     let library = Path::new(&argument);
     let hip = bare::Hip::open(library)?;
 
+    bare_seconds(&hip, ROUNDS)?;
+
     let mut ratios = Vec::new();
     for seed in 0..ROUNDS {
         let (bare, suite) = (bare_seconds(&hip, seed)?, campaign_seconds(library, seed)?);
@@ -75,6 +78,7 @@ fn main() -> Result<()> {
         ratios.push(suite / bare);
     }
     ratios.sort_by(f64::total_cmp);
-    println!("median ratio {:.2}", ratios[ratios.len() / 2]);
+    let [low, median, high] = [1, 2, 3].map(|quarter| ratios[ratios.len() * quarter / 4]);
+    println!("median ratio {median:.2}, with quartiles {low:.2} and {high:.2}");
     Ok(())
 }

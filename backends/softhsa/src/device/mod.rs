@@ -3,6 +3,7 @@
 //! Submitted work is held back, so that the scheduler has as much as possible to choose from. It
 //! runs on whichever thread waits for it or polls for it, or else when the host goes quiet.
 
+mod fork;
 mod threads;
 
 use std::collections::VecDeque;
@@ -58,6 +59,8 @@ pub struct Watch {
 
 struct State {
     schedule: Schedule<Work>,
+    /// For the schedules of the next process that is forked.
+    seed: u64,
     /// By lane.
     queues: Vec<Option<Arc<Queue>>>,
     watches: Vec<Watch>,
@@ -71,6 +74,7 @@ struct State {
     activity: u64,
     sleeping_waiters: usize,
     is_timer_parked: bool,
+    is_in_handler: bool,
 }
 
 pub struct Device {
@@ -89,6 +93,7 @@ type Locked<'a> = MutexGuard<'a, State>;
 pub fn device() -> &'static Device {
     static DEVICE: LazyLock<Device> = LazyLock::new(|| {
         threads::start();
+        fork::expect_forks();
         Device::new(seed())
     });
     &DEVICE
@@ -105,6 +110,7 @@ impl Device {
     fn new(seed: u64) -> Self {
         let state = State {
             schedule: Schedule::new(seed),
+            seed,
             queues: vec![None; COPY_ENGINES],
             watches: Vec::new(),
             due: VecDeque::new(),
@@ -113,6 +119,7 @@ impl Device {
             activity: 0,
             sleeping_waiters: 0,
             is_timer_parked: false,
+            is_in_handler: false,
         };
         Self {
             state: Mutex::new(state),

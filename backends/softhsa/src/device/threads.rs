@@ -29,9 +29,12 @@ fn spawn(name: &str, body: fn()) {
 impl Device {
     fn call_handlers(&self) {
         loop {
-            let state = self.handler_due.wait_while(self.lock(), |state| state.due.is_empty());
+            let woken = self.handler_due.wait_while(self.lock(), |state| {
+                state.is_in_handler = !state.due.is_empty();
+                !state.is_in_handler
+            });
             // The lock is released here, because handlers call back into the device.
-            let due = state.unwrap_or_else(PoisonError::into_inner).due.pop_front();
+            let due = woken.unwrap_or_else(PoisonError::into_inner).due.pop_front();
             if let Some((mut watch, value)) = due
                 && (watch.handler)(value)
             {

@@ -11,7 +11,8 @@ use crate::stop::gap;
 pub const CPU: u64 = 1;
 pub const GPU: u64 = 2;
 
-pub const MAX_QUEUE_SIZE: u32 = 1 << 17;
+/// Packets leave a ring as the doorbell rings, so a larger one would only cost page faults.
+pub const MAX_QUEUE_SIZE: u32 = 256;
 
 const ISA_HANDLE: u64 = 1;
 const ISA_NAME: &str = "amdgcn-amd-amdhsa--gfx906";

@@ -96,8 +96,11 @@ pub struct Adversary {
 
 impl Adversary {
     pub fn new(seed: u64) -> Self {
-        let random_state = scramble(scramble((seed >> 32) as u32) ^ seed as u32);
-        Self { random_state, lanes: Vec::new(), producers: FxHashMap::default() }
+        Self { random_state: first_state(seed), lanes: Vec::new(), producers: FxHashMap::default() }
+    }
+
+    pub fn reseed(&mut self, seed: u64) {
+        self.random_state = first_state(seed);
     }
 
     /// Takes note of a new packet, and makes it the rival of those that it races with.
@@ -195,6 +198,10 @@ impl Adversary {
         };
         runnable.map(weigh).min_by(|(a, _), (b, _)| a.cmp(b)).map(|(_, choice)| choice)
     }
+}
+
+fn first_state(seed: u64) -> u32 {
+    scramble(scramble((seed >> 32) as u32) ^ seed as u32)
 }
 
 /// The newest packet wins three times out of four, and otherwise a random one.

@@ -73,6 +73,10 @@ impl<W> Schedule<W> {
         Self { lanes: Vec::new(), last_serial: 0, adversary: Adversary::new(seed) }
     }
 
+    pub fn reseed(&mut self, seed: u64) {
+        self.adversary.reseed(seed);
+    }
+
     pub fn pending(&self) -> usize {
         self.lanes.iter().map(VecDeque::len).sum()
     }
