@@ -92,6 +92,10 @@ impl Adviser {
         rules.sort_unstable();
         rules.dedup();
         advice.extend(rules.into_iter().filter_map(undocumented));
+        advice.extend(trial.prediction().reliance.map(|(_, rule)| {
+            let message = "this relies on behaviour that HIP does not promise";
+            Diagnostic::new(SEVERITY, message).code(rule).note("rule", rule.text().to_owned())
+        }));
         advice
     }
 }

@@ -23,6 +23,8 @@ pub struct Prediction {
     pub hazards: Vec<Hazard>,
     /// From this step on, this rule leaves runtimes a choice.
     pub doubt: Option<(usize, Rule)>,
+    /// From this step on, the results rest on this rule, which not every vendor promises.
+    pub reliance: Option<(usize, Rule)>,
     /// The buffers, by position, that a refused call runs past. Each must end its allocation.
     pub overrun: Vec<usize>,
     /// The graph allocations that are still live at the end.

@@ -1,7 +1,8 @@
 //! The judge: it holds a trace against the interpreter, and gives a verdict.
 //!
 //! An answer that is not the reference's fails only against that vendor's own documentation. Wrong
-//! bytes, wrong callbacks, crashes and hangs always fail.
+//! bytes and callbacks fail unless they rest on what that vendor does not promise. Crashes and hangs
+//! always fail.
 
 mod callbacks;
 mod explain;
@@ -116,10 +117,8 @@ pub fn judge(
         if let Some((verdict, symptom)) =
             wrong_answer.or_else(|| wrong_sight().map(|s| (Verdict::Fail, s)))
         {
-            let doubt =
-                prediction.doubt.filter(|&(from, _)| from < step && verdict == Verdict::Fail);
             let excuse =
-                doubt.filter(|_| !matches!(symptom, Symptom::Overrun(_))).map(|(_, rule)| rule);
+                excuse(&prediction, step, &symptom, vendor).filter(|_| verdict == Verdict::Fail);
             let verdict = if excuse.is_some() { Verdict::Differs } else { verdict };
             let divergence = Divergence { verdict, step, symptom, after, excuse };
             if verdict == Verdict::Fail {
@@ -147,6 +146,22 @@ pub fn judge(
     let has_stopped = trace.answers.len() >= prediction.outcomes.len();
     let step = if has_stopped { case.steps.len() } else { trace.answers.len() };
     Some(Divergence { verdict, step, symptom, after, excuse: None })
+}
+
+/// The rule that leaves a runtime of `vendor` free to show `symptom` at `step`, if there is one.
+fn excuse(
+    prediction: &Prediction,
+    step: usize,
+    symptom: &Symptom,
+    vendor: Option<Vendor>,
+) -> Option<Rule> {
+    let is_unpromised = |&(_, rule): &(usize, Rule)| vendor.is_some() && !is_promised(rule, vendor);
+    let grounds = match symptom {
+        Symptom::Overrun(_) => [None, None],
+        Symptom::Answer { .. } => [prediction.doubt, None],
+        _ => [prediction.doubt, prediction.reliance.filter(is_unpromised)],
+    };
+    grounds.into_iter().flatten().find(|&(from, _)| from < step).map(|(_, rule)| rule)
 }
 
 /// The prediction that follows `trace`, which is the one made `alone` unless a call surprised it.

@@ -33,7 +33,7 @@ impl Machine {
 
         let tail = self.objects.stream(stream)?.tail;
         if previous.is_some_and(|task| !self.objects.device.is_settled(task)) && previous != tail {
-            self.checks.reach(Rule::LaunchExecOrder);
+            self.checks.rely_on(Rule::LaunchExecOrder);
         }
         let mut events = EventNodes::default();
         let after = tail.into_iter().chain(previous);
@@ -66,7 +66,7 @@ impl Machine {
     pub(super) fn note_change_in_flight(&mut self, name: &Name) -> Result<(), Stop> {
         let last_launch = self.objects.exec(name)?.last_launch;
         if last_launch.is_some_and(|task| !self.objects.device.is_settled(task)) {
-            self.checks.reach(Rule::LaunchInFlight);
+            self.checks.rely_on(Rule::LaunchInFlight);
         }
         Ok(())
     }

@@ -95,6 +95,7 @@ pub(crate) struct Machine {
     can_follow: bool,
     lost: bool,
     doubt: Option<(usize, Rule)>,
+    reliance: Option<(usize, Rule)>,
     sights: Vec<Sight>,
 }
 
@@ -126,6 +127,7 @@ impl Machine {
             can_follow: false,
             lost: false,
             doubt: None,
+            reliance: None,
             sights: Vec::new(),
         })
     }
@@ -156,6 +158,7 @@ impl Machine {
         let predicted = outcome.as_ref().map(|outcome| outcome.answer.status.is_success());
         self.lost = accepted.is_some() && accepted != predicted && !self.can_follow;
         self.doubt = self.doubt.or(self.checks.doubt.map(|rule| (self.step, rule)));
+        self.reliance = self.reliance.or(self.checks.reliance.map(|rule| (self.step, rule)));
         self.step += 1;
         Ok(outcome)
     }
@@ -248,6 +251,7 @@ impl Machine {
             coverage: self.checks.coverage,
             hazards: self.checks.hazards,
             doubt: self.doubt,
+            reliance: self.reliance,
             overrun: self.checks.overrun,
             cost,
         }

@@ -83,6 +83,9 @@ impl Machine {
         }
         let node = exec.graph.node_at(&path[1..]).filter(|_| exec.source == path[0]).cloned();
         self.checks.require(Rule::SetKnownNode, node.is_some())?;
+        if path.len() > 2 {
+            self.checks.allow(Rule::SetNestedNode)?;
+        }
         node.ok_or(Stop::Skipped)
     }
 

@@ -311,6 +311,8 @@ catalogue! {
         "A setter changes one node of an executable graph, within the update rules of its type, and leaves its attributes and its source graph alone.";
     SetKnownNode "set.known-node", Cuda, INVALID,
         "An executable graph is addressed by the nodes that its source graph had at instantiation, also after updates.";
+    SetNestedNode "set.nested-node", Observed, Allows,
+        "A node inside a child graph or a conditional body can be set, enabled and disabled like any other.";
     SetSameType "set.same-type", Observed, INVALID,
         "A setter takes parameters of the node's own type.";
     SetFixedType "set.fixed-type", Cuda, UNSUPPORTED,

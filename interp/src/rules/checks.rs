@@ -54,6 +54,8 @@ pub(crate) struct Checks {
     pub ground: Option<Rule>,
     /// The first rule that leaves runtimes a choice about what happens from here on.
     pub doubt: Option<Rule>,
+    /// The first rule that the results rest on, though not every vendor promises it.
+    pub reliance: Option<Rule>,
     pub hazards: Vec<Hazard>,
     /// The buffers that a call was refused for running past, by index.
     pub overrun: Vec<usize>,
@@ -108,6 +110,12 @@ impl Checks {
     /// Notes that from here on another behaviour than the reference's is legal under `rule`.
     pub fn doubt(&mut self, rule: Rule) {
         self.doubt.get_or_insert(rule);
+    }
+
+    /// Notes that from here on the results are right only on a runtime that keeps `rule`.
+    pub fn rely_on(&mut self, rule: Rule) {
+        self.reach(rule);
+        self.reliance.get_or_insert(rule);
     }
 
     pub fn hazard(&mut self, hazard: Hazard) {
