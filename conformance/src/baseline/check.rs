@@ -7,8 +7,9 @@ use graphcts_backends::worker::{Pipeline, PipelineError};
 use graphcts_interp::Keyword;
 
 use super::{Baseline, Entry, Version};
-use crate::campaign::{DEFAULT_DEADLINE, Known, Options, Trial};
+use crate::campaign::{Known, Options, Trial, default_deadline};
 use crate::judge::{Divergence, Verdict};
+use crate::reduce::HANG_PATIENCE;
 use crate::results::{Checked, Gate, Seen, Shard, State};
 use crate::trigger::{Trigger, Way};
 
@@ -33,8 +34,9 @@ impl Baseline {
     ) -> Result<(), PipelineError> {
         let runtime = pipeline.info().clone();
         let shard = options.plan.shard.unwrap_or(Shard::WHOLE);
-        let mut checker =
-            Checker { pipeline, deadline: options.deadline.unwrap_or(DEFAULT_DEADLINE) };
+        let deadline =
+            options.deadline.unwrap_or(default_deadline(pipeline.launcher().config.backend));
+        let mut checker = Checker { pipeline, deadline };
         let mut entries = Vec::new();
         for entry in self.entries_for(&runtime) {
             // Reading a baseline has refused any undefined case.
@@ -50,9 +52,11 @@ impl Baseline {
                 trial.case.name = format!("baseline: {}", entry.signature);
                 options.given.extend(shard.holds(&trial.case.name).then_some(trial));
             }
-            let Entry { signature, verdict, reason, .. } = entry.clone();
+            let Entry { signature, verdict, reason, is_intermittent, .. } = entry.clone();
             if verdict != Verdict::Unsupported {
-                options.known.push(Known::new(&signature, verdict, trials));
+                options
+                    .known
+                    .push(Known { is_intermittent, ..Known::new(&signature, verdict, trials) });
             }
             entries.push(Checked { signature, verdict, reason, state, now });
         }
@@ -81,8 +85,9 @@ impl Checker<'_> {
         }
     }
 
-    fn play(&mut self, trial: &Trial) -> Result<Option<Divergence>, PipelineError> {
-        let Ok(job) = trial.job(trial.deadline(self.deadline), true) else { return Ok(None) };
+    fn play(&mut self, trial: &Trial, patience: u32) -> Result<Option<Divergence>, PipelineError> {
+        let deadline = trial.deadline(self.deadline).saturating_mul(patience);
+        let Ok(job) = trial.job(deadline, true) else { return Ok(None) };
         self.pipeline.submit(job);
         let trace = self.pipeline.next_trace()?.unwrap_or_default();
         Ok(trial.judge(&trace, self.pipeline.info().vendor))
@@ -96,17 +101,21 @@ impl Checker<'_> {
         let Some((last, earlier)) = trials.split_last() else {
             return Ok((State::Unchecked, None));
         };
+        // A hang that is listed needs no more proof, but a new one does.
+        let patience =
+            if Trigger::parse(&entry.signature).way().is_hang() { 1 } else { HANG_PATIENCE };
         // Only a fresh worker may be blamed, but starting one for every entry would be slow.
         if earlier.is_empty()
-            && self.play(last)?.is_some_and(|seen| is_as_listed(entry, last, &seen))
+            && self.play(last, 1)?.is_some_and(|seen| is_as_listed(entry, last, &seen))
         {
             return Ok((State::Same, None));
         }
         self.refresh();
-        earlier.iter().try_for_each(|trial| self.play(trial).map(drop))?;
-        let (mut state, mut now, mut lost_workers) = (State::Fixed, None::<Seen>, 0);
+        earlier.iter().try_for_each(|trial| self.play(trial, 1).map(drop))?;
+        let mut state = if entry.is_intermittent { State::Unchecked } else { State::Fixed };
+        let (mut now, mut lost_workers) = (None::<Seen>, 0);
         for _ in 0..PASSES {
-            let Some(seen) = self.play(last)? else { continue };
+            let Some(seen) = self.play(last, patience)? else { continue };
             if is_as_listed(entry, last, &seen) {
                 return Ok((State::Same, None));
             }
@@ -116,7 +125,7 @@ impl Checker<'_> {
                 state = State::Changed;
                 now = Some(Seen { verdict: seen.verdict, symptom: symptom(last, &seen) });
             }
-            lost_workers += u32::from(self.pipeline.played() == 0);
+            lost_workers += u32::from(Way::of(last.played(), &seen).is_fatal());
             if lost_workers == LOST_WORKERS {
                 break;
             }
@@ -135,5 +144,5 @@ fn symptom(trial: &Trial, seen: &Divergence) -> String {
 fn is_as_listed(entry: &Entry, trial: &Trial, seen: &Divergence) -> bool {
     seen.verdict == entry.verdict
         && (symptom(trial, seen) == entry.signature
-            || Way::of(trial.played(), seen).is_like(Trigger::parse(&entry.signature).way()))
+            || Trigger::parse(&entry.signature).allows(&Way::of(trial.played(), seen)))
 }

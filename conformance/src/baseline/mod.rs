@@ -53,6 +53,9 @@ pub struct Entry {
     pub signature: String,
     pub backend: Backend,
     pub versions: Versions,
+    /// Whether it shows only now and then. Passes then do not make it fixed, and a failure with its
+    /// trigger need not recur to be known.
+    pub is_intermittent: bool,
     /// Why it is so, and why that is put up with.
     pub reason: String,
     /// The last case shows it. Any others must run before that one, in the same worker.

@@ -97,6 +97,7 @@ fn read_entry(line: &mut Fields, verdict: Verdict, comment: Vec<String>) -> Resu
             since: read_version(line, "since")?,
             before: read_version(line, "before")?,
         },
+        is_intermittent: line.or("intermittent", false)?,
         reason: String::new(),
         cases: Vec::new(),
         comment,
@@ -140,6 +141,7 @@ fn entry_line(entry: &Entry) -> Line {
         .text("backend", entry.backend)
         .optional("since", entry.versions.since.as_ref())
         .optional("before", entry.versions.before.as_ref())
+        .flag("intermittent", entry.is_intermittent)
         .with_block([Line::new("reason").argument(&entry.reason)])
         .with_block(entry.cases.iter().map(case_line))
 }

@@ -28,6 +28,7 @@ impl Baseline {
         let backend = Backend::parse(&results.runtime.backend).ok_or_else(unknown)?;
         let version = Version::find(&results.runtime.version);
         self.measure(backend, results);
+        let before = self.clone();
         self.entries
             .retain_mut(|entry| entry.backend != backend || entry.outlives(results, &version));
 
@@ -36,19 +37,21 @@ impl Baseline {
             signature: signature.to_owned(),
             backend,
             versions: Versions { since: version.clone(), before: None },
+            is_intermittent: false,
             reason: format!("{UNEXPLAINED}: {what}."),
             cases: renamed(cases),
             comment: Vec::new(),
         };
         for finding in results.findings.iter().filter(|finding| !finding.unattributed) {
             let cases = run.cases(finding)?;
-            self.add(entry(finding.verdict, &finding.signature, finding.headline(), cases));
+            let new = entry(finding.verdict, &finding.signature, finding.headline(), cases);
+            self.add(Entry { is_intermittent: finding.is_intermittent(), ..new }, &before);
         }
         for missing in results.unsupported.keys() {
             let what = "the runtime lacks a function, or says that it does not support this";
             let cases = run.example(missing)?;
             if !cases.is_empty() {
-                self.add(entry(Verdict::Unsupported, missing, what, cases));
+                self.add(entry(Verdict::Unsupported, missing, what, cases), &before);
             }
         }
         self.entries.sort_by_cached_key(|it| {
@@ -87,24 +90,22 @@ impl Baseline {
         supports.sort();
     }
 
-    fn add(&mut self, mut new: Entry) {
+    /// Lists `new` unless it is listed. If it was listed `before`, it gets those words back.
+    fn add(&mut self, mut new: Entry, before: &Self) {
         let version = new.versions.since.clone();
-        let is_twin = |it: &&mut Entry| {
+        let is_twin = |it: &Entry| {
             (it.backend, it.verdict, &it.signature) == (new.backend, new.verdict, &new.signature)
         };
-        let mut reason = None;
-        for twin in self.entries.iter_mut().filter(is_twin) {
-            if twin.versions.end_before(version.as_ref()) {
-                // It was fixed, and has come back.
-                reason = Some(twin.reason.clone());
-                continue;
-            }
+        let holds = |it: &&mut Entry| is_twin(it) && !it.versions.end_before(version.as_ref());
+        if let Some(twin) = self.entries.iter_mut().find(holds) {
             if twin.versions.begin_after(version.as_ref()) {
                 twin.versions.since = version;
             }
             return;
         }
-        new.reason = reason.unwrap_or(new.reason);
+        if let Some(old) = before.entries.iter().rfind(|it| is_twin(it)) {
+            (new.reason, new.comment) = (old.reason.clone(), old.comment.clone());
+        }
         self.entries.push(new);
     }
 }
@@ -116,6 +117,8 @@ impl Entry {
     }
 
     /// Ends the entry at `version` if the run saw it gone. Returns whether any version is left.
+    ///
+    /// If another case still shows it, the run lists it anew with that case.
     fn outlives(&mut self, results: &Results, version: &Option<Version>) -> bool {
         let checked = results.gate.as_ref().and_then(|it| it.entry(&self.signature, self.verdict));
         let is_stale = checked.is_some_and(|it| matches!(it.state, State::Fixed | State::Changed));
@@ -125,11 +128,10 @@ impl Entry {
         if let Some(since) = &self.versions.since
             && version.as_ref().is_some_and(|version| since < version)
         {
-            // If another case still shows it, the run adds an entry with that case.
             self.versions.before.clone_from(version);
             return true;
         }
-        results.shows(&self.signature, self.verdict) && checked.is_some_and(|it| it.now.is_none())
+        false
     }
 }
 

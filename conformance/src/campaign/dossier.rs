@@ -1,10 +1,11 @@
-//! The folder of a finding: its reduced case, what a vendor needs, and every case that showed it.
+//! The folder of a finding: its reduced case, what a vendor needs, and cases that showed it.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
 use graphcts_backends::RuntimeInfo;
+use graphcts_interp::case::Case;
 use graphcts_interp::text;
 
 use super::trial::Trial;
@@ -18,6 +19,8 @@ use crate::reduce::Exhibit;
 use crate::results::Finding;
 
 const CASE_FILE: &str = "case.kdl";
+/// The most cases that are saved for one finding. A long campaign has many thousands.
+const SAVED_CASES: usize = 100;
 
 /// Where the folders go, and what they all say about the run.
 pub(super) struct Archive {
@@ -39,7 +42,16 @@ pub(super) struct Dossier {
 impl Exhibit {
     /// Its case file, the earlier cases included.
     pub fn text(&self) -> String {
-        text::print(self.earlier.iter().chain([&self.trial]).map(|trial| &trial.case))
+        let trials = self.earlier.iter().chain([&self.trial]);
+        let mut cases: Vec<Case> = trials.map(|trial| trial.case.clone()).collect();
+        let mut names = BTreeSet::new();
+        // Cases from two files may have one name, which those of one file may not.
+        for (position, case) in cases.iter_mut().enumerate().rev() {
+            if !names.insert(case.name.clone()) {
+                case.name = format!("{}-earlier-{position}", case.name);
+            }
+        }
+        text::print(&cases)
     }
 
     /// What goes wrong, pointing into [`Self::text`] as a file of this name.
@@ -148,19 +160,22 @@ fn fenced(language: &str, text: &str) -> String {
 }
 
 impl Dossier {
-    /// Counts a case, and saves it as it was run.
+    /// Counts a case, and saves it as it was run unless there are enough.
     pub fn add_case(&mut self, trial: &Trial) -> Result<(), WriteError> {
-        self.save(&file_name(&trial.case.name), text::print([&trial.case]).as_bytes())
+        self.finding.count += 1;
+        self.save(&file_name(&trial.case.name), || text::print([&trial.case]).into_bytes())
     }
 
-    fn save(&mut self, name: &str, contents: &[u8]) -> Result<(), WriteError> {
-        self.finding.count += 1;
+    fn save(&mut self, name: &str, contents: impl FnOnce() -> Vec<u8>) -> Result<(), WriteError> {
+        if self.cases.len() >= SAVED_CASES {
+            return Ok(());
+        }
         let mut name = name.to_owned();
         // Cases from two files may have one name.
         if self.cases.contains(&name) {
-            name = format!("{name}-{}", self.finding.count);
+            name = format!("{name}-{}", self.cases.len() + 1);
         }
-        write_whole(&self.case_path(&name), contents)?;
+        write_whole(&self.case_path(&name), contents())?;
         self.cases.insert(name);
         Ok(())
     }
@@ -172,11 +187,11 @@ impl Dossier {
     /// Takes over the cases of `other`, and removes the files that it wrote.
     pub fn absorb(&mut self, other: Self) -> Result<(), WriteError> {
         // What cannot be moved or removed stays where it is, which loses nothing.
+        self.finding.count += other.finding.count;
         for name in &other.cases {
             let path = other.case_path(name);
-            match fs::read(&path) {
-                Ok(contents) => self.save(name, &contents).map(|()| drop(fs::remove_file(path)))?,
-                Err(_) => self.finding.count += 1,
+            if let Ok(contents) = fs::read(&path) {
+                self.save(name, || contents).map(|()| drop(fs::remove_file(path)))?;
             }
         }
         other.papers.iter().for_each(|name| drop(fs::remove_file(other.folder.join(name))));

@@ -6,10 +6,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::CampaignError;
 use super::dossier::{Archive, Dossier};
-use super::triage::{Triage, Triaged};
+use super::triage::{Suspect, Triage, Triaged};
 use super::trial::Trial;
-use crate::judge::Verdict;
-use crate::reduce::{Exhibit, Sighting};
+use crate::judge::{Divergence, Verdict};
+use crate::reduce::Exhibit;
 use crate::results::Finding;
 use crate::trigger::{Facts, Trigger};
 
@@ -26,11 +26,13 @@ pub struct Known {
     pub verdict: Verdict,
     /// The last one shows it. Any others must run before that one, in the same worker.
     pub cases: Vec<Trial>,
+    /// Whether a failure with its trigger joins it even if that does not recur.
+    pub is_intermittent: bool,
 }
 
 impl Known {
     pub fn new(signature: &str, verdict: Verdict, cases: Vec<Trial>) -> Self {
-        Self { trigger: Trigger::parse(signature), verdict, cases }
+        Self { trigger: Trigger::parse(signature), verdict, cases, is_intermittent: false }
     }
 }
 
@@ -40,8 +42,15 @@ struct Group {
     verdict: Verdict,
     /// The cases of a finding that was known before the run.
     seed: Option<Vec<Trial>>,
+    is_intermittent: bool,
     /// `None` until a case shows it.
     dossier: Option<Dossier>,
+}
+
+impl Group {
+    fn suspect(&self) -> Suspect<'_> {
+        Suspect { trigger: &self.trigger, is_intermittent: self.is_intermittent }
+    }
 }
 
 pub(super) struct Findings {
@@ -59,7 +68,8 @@ impl Findings {
         known: Vec<Known>,
         only_known_steer: bool,
     ) -> Self {
-        let group = |Known { trigger, verdict, cases }| Group {
+        let group = |Known { trigger, verdict, cases, is_intermittent }| Group {
+            is_intermittent,
             trigger,
             verdict,
             seed: Some(cases),
@@ -105,19 +115,27 @@ impl Findings {
         steering.find(|group| facts.hold(&group.trigger)).map(|group| group.trigger.to_string())
     }
 
-    /// Takes in a case that failed or differed after those of `history` in its worker. Returns
-    /// false if it only missed its deadline, and so says nothing.
+    /// The failure behind a difference that only seems to be excused, if it is one.
+    pub fn unexcused(
+        &mut self,
+        trial: &Trial,
+        divergence: &Divergence,
+    ) -> Result<Option<Exhibit>, CampaignError> {
+        Ok(self.triage.unexcused(trial, divergence)?)
+    }
+
+    /// Takes in a case that failed or differed, as `exhibit` shows, after those of `history` in its
+    /// worker. Returns false if it only missed its deadline, and so says nothing.
     pub fn record(
         &mut self,
         trial: &Trial,
-        sighting: Sighting,
+        exhibit: Exhibit,
         history: &[Arc<Trial>],
     ) -> Result<bool, CampaignError> {
-        let known: Vec<&Trigger> = self.groups.iter().map(|group| &group.trigger).collect();
-        let exhibit = Exhibit::new(trial.clone(), sighting.clone());
-        let dossier = match self.triage.triage(exhibit, &known, history)? {
+        let known: Vec<Suspect> = self.groups.iter().map(Group::suspect).collect();
+        let dossier = match self.triage.triage(exhibit.clone(), &known, history)? {
             Triaged::Slow => return Ok(false),
-            Triaged::Joins(position) => self.open(position, trial, sighting)?,
+            Triaged::Joins(position) => self.open(position, exhibit)?,
             Triaged::Found(trigger, exhibit) => self.add(trigger, exhibit)?,
             Triaged::Unattributed(why, exhibit) => self.leave(why, exhibit)?,
         };
@@ -129,16 +147,14 @@ impl Findings {
     fn open(
         &mut self,
         position: usize,
-        trial: &Trial,
-        sighting: Sighting,
+        mut exhibit: Exhibit,
     ) -> Result<&mut Dossier, CampaignError> {
         let Group { trigger, seed, dossier, .. } = &mut self.groups[position];
         if let Some(dossier) = dossier {
             return Ok(dossier);
         }
-        let mut exhibit = Exhibit::new(trial.clone(), sighting);
         if let Some((last, earlier)) = seed.as_ref().and_then(|cases| cases.split_last())
-            && !trigger.way().is_fatal()
+            && (!trigger.way().is_fatal() || self.triage.lab.has_cheap_workers())
             && !(self.triage.has_hazards
                 && seed.iter().flatten().any(|it| !it.prediction().hazards.is_empty()))
             && let (rate, Some(sighting)) = self.triage.lab.measure(trigger.way(), earlier, last)?
@@ -153,13 +169,15 @@ impl Findings {
     fn add(&mut self, trigger: Trigger, exhibit: Exhibit) -> Result<&mut Dossier, CampaignError> {
         let verdict = exhibit.sighting.divergence.verdict;
         let mut dossier = self.archive.open(trigger.to_string(), exhibit, false)?;
+        let is_intermittent = dossier.finding.is_intermittent();
+        let new = Suspect { trigger: &trigger, is_intermittent: false };
         let mut position = 0;
         while let Some(group) = self.groups.get(position) {
             let may_merge =
                 group.seed.is_none() && !group.trigger.is_a_hazard() && !trigger.needs().is_empty();
             let older = group.dossier.as_ref().filter(|_| may_merge).map(|it| it.exhibit.clone());
             let is_special = match older {
-                Some(mut older) => self.triage.attribute(&mut older, &[&trigger])?.is_some(),
+                Some(mut older) => self.triage.attribute(&mut older, &[new])?.is_some(),
                 None => false,
             };
             if is_special && let Some(older) = self.groups.remove(position).dossier {
@@ -168,8 +186,8 @@ impl Findings {
                 position += 1;
             }
         }
-        let group = self.groups.push_mut(Group { trigger, verdict, seed: None, dossier: None });
-        Ok(group.dossier.insert(dossier))
+        let group = Group { trigger, verdict, seed: None, is_intermittent, dossier: None };
+        Ok(self.groups.push_mut(group).dossier.insert(dossier))
     }
 
     fn leave(&mut self, why: &str, exhibit: Exhibit) -> Result<&mut Dossier, CampaignError> {

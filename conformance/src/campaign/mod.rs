@@ -19,7 +19,7 @@ use graphcts_backends::Backend;
 use graphcts_backends::worker::{Pipeline, PipelineError};
 use graphcts_interp::Keyword;
 use graphcts_interp::rules::{Coverage, Hazard};
-use graphcts_interp::trace::Trace;
+use graphcts_interp::trace::{Ending, Trace};
 
 pub use findings::Known;
 pub use supply::Generated;
@@ -27,7 +27,7 @@ pub use trial::Trial;
 
 use crate::judge::{Divergence, Verdict, verdict_of};
 use crate::output::{WriteError, write_whole};
-use crate::reduce::{self, Lab, Sighting};
+use crate::reduce::{self, Exhibit, Lab, Sighting};
 use crate::results::{Gate, Plan, Results, Summary, tally};
 use crate::traces::{Record, Recorder, TraceError};
 use dossier::Archive;
@@ -35,8 +35,10 @@ use findings::Findings;
 use supply::{Ready, Supplied};
 use triage::Triage;
 
-/// What every case gets besides the time for its work, unless the options say otherwise.
+/// The [`default_deadline`] of most backends.
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(2);
+/// The software device has no other tenant and compiles nothing, so hangs can be told sooner.
+const SOFTWARE_DEADLINE: Duration = Duration::from_millis(500);
 const DEFAULT_REDUCE_TIME: Duration = Duration::from_secs(300);
 /// How long reductions may go on once the time for cases is up.
 const OVERTIME: Duration = Duration::from_secs(20);
@@ -47,6 +49,11 @@ const JUDGED_TOGETHER: usize = 16;
 /// The earlier cases of a worker that are kept, for a failure that needs them.
 const HISTORY: usize = 128;
 
+/// What every case on `backend` gets besides the time for its work, unless the options say otherwise.
+pub fn default_deadline(backend: Backend) -> Duration {
+    if backend == Backend::HipSoft { SOFTWARE_DEADLINE } else { DEFAULT_DEADLINE }
+}
+
 /// What to run, and where the results go.
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -56,7 +63,7 @@ pub struct Options {
     pub generated: Option<Generated>,
     /// No generated case is started after this long.
     pub time: Option<Duration>,
-    /// What every case gets besides the time for its work. Two seconds by default.
+    /// What every case gets besides the time for its work. By default [`default_deadline`].
     pub deadline: Option<Duration>,
     /// Generated cases with one of these are skipped.
     pub avoid: Vec<Hazard>,
@@ -96,7 +103,7 @@ struct Played {
     trace: Trace,
     is_generated: bool,
     /// Whether it was the last case of its worker.
-    lost_worker: bool,
+    was_last: bool,
 }
 
 type Judged = Vec<(Played, Option<Divergence>)>;
@@ -119,8 +126,8 @@ pub fn run(
     mut options: Options,
     progress: &mut dyn FnMut(&Summary),
 ) -> Result<Results, CampaignError> {
-    let (deadline, runtime) =
-        (options.deadline.unwrap_or(DEFAULT_DEADLINE), pipeline.info().clone());
+    let (backend, runtime) = (pipeline.launcher().config.backend, pipeline.info().clone());
+    let deadline = options.deadline.unwrap_or(default_deadline(backend));
     let seed = options.generated.as_ref().map(|generated| generated.seed);
     let supply =
         supply::start(std::mem::take(&mut options.given), options.generated.take(), deadline);
@@ -128,7 +135,7 @@ pub fn run(
         lab: Lab::new(pipeline.launcher().clone(), deadline),
         budget: options.reduce_time.unwrap_or(DEFAULT_REDUCE_TIME),
         end: options.time.map(|time| reduce::after(time.saturating_add(OVERTIME))),
-        has_hazards: pipeline.launcher().config.backend == Backend::Cuda,
+        has_hazards: backend == Backend::Cuda,
         forbidden: options.avoid.clone(),
     };
     let (out, replay) = (options.out.clone(), options.replay.clone());
@@ -183,9 +190,11 @@ impl Campaign<'_> {
             else {
                 break;
             };
-            let lost_worker = self.pipeline.played() == 0;
+            let was_last = self.pipeline.played() == 0;
+            let lost_worker =
+                was_last && !matches!(trace.ending, Ending::Played | Ending::Unsupported(_));
             let Ready { trial, is_generated, .. } = ready;
-            batch.push(Played { trial, trace, is_generated, lost_worker });
+            batch.push(Played { trial, trace, is_generated, was_last });
             if batch.len() == JUDGED_TOGETHER || lost_worker || in_flight.is_empty() {
                 judging.push_back(self.judge(std::mem::take(&mut batch)));
             }
@@ -263,14 +272,22 @@ impl Campaign<'_> {
     fn take(
         &mut self,
         played: Played,
-        divergence: Option<Divergence>,
+        mut divergence: Option<Divergence>,
     ) -> Result<(), CampaignError> {
-        let Played { trial, trace, is_generated, lost_worker } = played;
-        self.results.ledger.enter(&trial, divergence.as_ref(), !is_generated);
-        let verdict = verdict_of(divergence.as_ref());
+        let Played { trial, trace, is_generated, was_last } = played;
         if let Some(recorder) = &mut self.recorder {
+            let verdict = verdict_of(divergence.as_ref());
             recorder.add(&Record::new(trial.played(), trial.prediction(), &trace, verdict))?;
         }
+        let mut unexcused = None;
+        if let Some(divergence) = &mut divergence {
+            unexcused = self.findings.unexcused(&trial, divergence)?;
+            if unexcused.is_some() {
+                (divergence.verdict, divergence.excuse) = (Verdict::Fail, None);
+            }
+        }
+        self.results.ledger.enter(&trial, divergence.as_ref(), !is_generated);
+        let verdict = verdict_of(divergence.as_ref());
         let known = self.findings.len();
         match divergence {
             Some(divergence) if verdict == Verdict::Inconclusive => {
@@ -281,11 +298,10 @@ impl Campaign<'_> {
                 tally(&mut self.results.unsupported, &divergence.signature(trial.played()));
             }
             Some(divergence) => {
-                if self.findings.record(
-                    &trial,
-                    Sighting { trace, divergence },
-                    self.history.make_contiguous(),
-                )? {
+                let seen = || Exhibit::new(Trial::clone(&trial), Sighting { trace, divergence });
+                let (exhibit, history) =
+                    (unexcused.unwrap_or_else(seen), self.history.make_contiguous());
+                if self.findings.record(&trial, exhibit, history)? {
                     self.count_tested(&trial, verdict);
                 } else {
                     self.count_inconclusive(
@@ -299,11 +315,8 @@ impl Campaign<'_> {
             self.save()?;
         }
         self.history.push_back(trial);
-        let forgotten = if lost_worker {
-            self.history.len()
-        } else {
-            self.history.len().saturating_sub(HISTORY)
-        };
+        let forgotten =
+            if was_last { self.history.len() } else { self.history.len().saturating_sub(HISTORY) };
         self.history.drain(..forgotten);
         Ok(())
     }

@@ -7,11 +7,24 @@ use graphcts_backends::worker::PipelineError;
 use graphcts_interp::rules::Hazard;
 
 use super::trial::Trial;
-use crate::reduce::{Exhibit, Lab, Reducer};
+use crate::judge::{Divergence, Verdict};
+use crate::reduce::{Exhibit, Lab, Reducer, candidate, with_syncs};
 use crate::trigger::{Facts, Trigger, Way};
 
 /// The most time for one reduction, so that one slow failure leaves some for the others.
 const TIME_FOR_ONE: Duration = Duration::from_secs(40);
+
+/// A known finding, which a failure may belong to.
+#[derive(Clone, Copy)]
+pub(super) struct Suspect<'a> {
+    pub trigger: &'a Trigger,
+    /// Whether it shows only now and then, so that a failure need not recur to belong to it.
+    pub is_intermittent: bool,
+}
+
+fn position(known: &[Suspect], trigger: &Trigger) -> Option<usize> {
+    known.iter().position(|known| known.trigger.is_like(trigger))
+}
 
 /// What a failure comes to.
 pub(super) enum Triaged {
@@ -24,11 +37,26 @@ pub(super) enum Triaged {
     Slow,
 }
 
-fn did_not_recur(exhibit: Exhibit) -> Triaged {
+fn did_not_recur(exhibit: Exhibit, known: &[Suspect]) -> Triaged {
     if exhibit.way().is_hang() {
         return Triaged::Slow;
     }
-    Triaged::Unattributed("that did not recur", exhibit)
+    match known.iter().position(|known| known.comes_by_chance_in(&exhibit)) {
+        Some(position) => Triaged::Joins(position),
+        None => Triaged::Unattributed("that did not recur", exhibit),
+    }
+}
+
+impl Suspect<'_> {
+    /// Whether it explains a failure that its case does not show again alone.
+    fn comes_by_chance_in(&self, exhibit: &Exhibit) -> bool {
+        let Self { trigger, is_intermittent } = *self;
+        is_intermittent
+            && !trigger.is_delayed()
+            && !trigger.needs().is_empty()
+            && trigger.way().is_akin_to(&exhibit.way())
+            && Facts::beside(&exhibit.trial, &exhibit.sighting.trace).hold(trigger)
+    }
 }
 
 pub(super) struct Triage {
@@ -44,26 +72,45 @@ pub(super) struct Triage {
 }
 
 impl Triage {
+    /// The failure behind results that are excused by what they rely on, if they are still wrong
+    /// once the case waits for each launch and so relies on nothing.
+    pub fn unexcused(
+        &mut self,
+        trial: &Trial,
+        divergence: &Divergence,
+    ) -> Result<Option<Exhibit>, PipelineError> {
+        let relied_on = trial.prediction().reliance.map(|(_, rule)| rule);
+        if divergence.excuse.is_none() || divergence.excuse != relied_on {
+            return Ok(None);
+        }
+        let Some(patient) = candidate(with_syncs(&trial.case), trial) else { return Ok(None) };
+        self.lab.prepare(&[])?;
+        let sighting = self.lab.run(&patient)?.filter(|seen| {
+            seen.divergence.verdict == Verdict::Fail && seen.way(&patient).is_about_results()
+        });
+        Ok(sighting.map(|sighting| Exhibit::new(patient, sighting)))
+    }
+
     /// Looks into a failure that came after the cases of `history` in its worker.
     pub fn triage(
         &mut self,
         mut exhibit: Exhibit,
-        known: &[&Trigger],
+        known: &[Suspect],
         history: &[Arc<Trial>],
     ) -> Result<Triaged, PipelineError> {
-        let position = |trigger: &Trigger| known.iter().position(|&known| known == trigger);
-        if exhibit.sighting.is_about_a_refusal()
-            && let Some(position) = position(&exhibit.trigger())
+        if exhibit.sighting.is_told_by_a_rule()
+            && let Some(position) = position(known, &exhibit.trigger())
         {
             return Ok(Triaged::Joins(position));
         }
         if self.is_dangerous(&exhibit) {
             let trigger = self.triage_hazard(&mut exhibit, known)?;
-            return Ok(position(&trigger).map_or(Triaged::Found(trigger, exhibit), Triaged::Joins));
+            let position = position(known, &trigger);
+            return Ok(position.map_or(Triaged::Found(trigger, exhibit), Triaged::Joins));
         }
 
         if exhibit.sighting.is_unlocated() && !self.locate(&mut exhibit, history)? {
-            return Ok(did_not_recur(exhibit));
+            return Ok(did_not_recur(exhibit, known));
         }
         if let Some(position) = self.attribute(&mut exhibit, known)? {
             return Ok(Triaged::Joins(position));
@@ -83,29 +130,42 @@ impl Triage {
     fn reduce(
         &mut self,
         mut exhibit: Exhibit,
-        known: &[&Trigger],
+        known: &[Suspect],
         history: &[Arc<Trial>],
         until: Instant,
     ) -> Result<Triaged, PipelineError> {
         let (way, had_its_time) = (exhibit.way(), until > Instant::now() + TIME_FOR_ONE / 2);
-        if exhibit.rate.recurred == 0 && !self.recur(&mut exhibit, history)? {
-            return Ok(did_not_recur(exhibit));
-        }
-        let is_costly = |known: &&Trigger| known.way().is_fatal() && *known.way() != way;
-        let mut avoid: Vec<Trigger> = known.iter().copied().filter(is_costly).cloned().collect();
-        avoid.retain(|trigger| !trigger.is_in(&exhibit.trial));
-        let exhibit = Reducer::new(&mut self.lab, until).avoiding(avoid).reduce(exhibit)?;
         if exhibit.rate.recurred == 0 {
-            return Ok(did_not_recur(exhibit));
+            if !self.recur(&mut exhibit, history)? {
+                return Ok(did_not_recur(exhibit, known));
+            }
+            if let Some(position) = self.attribute(&mut exhibit, known)? {
+                return Ok(Triaged::Joins(position));
+            }
+        }
+        let triggers = known.iter().map(|known| known.trigger);
+        let is_costly = |known: &&Trigger| known.way().is_fatal() && *known.way() != way;
+        let mut avoid: Vec<Trigger> = triggers.filter(is_costly).cloned().collect();
+        avoid.retain(|trigger| !trigger.is_in(&exhibit.trial));
+        let reduce = |lab: &mut Lab, exhibit| {
+            Reducer::new(lab, until).avoiding(avoid.clone()).reduce(exhibit)
+        };
+        exhibit = reduce(&mut self.lab, exhibit)?;
+        // It may have recurred only because the lab's worker was spoilt as the campaign's was.
+        if exhibit.rate.recurred == 0 && !way.is_hang() && self.recur(&mut exhibit, history)? {
+            exhibit = reduce(&mut self.lab, exhibit)?;
+        }
+        if exhibit.rate.recurred == 0 {
+            return Ok(did_not_recur(exhibit, known));
         }
         let trigger = exhibit.trigger();
-        let position = match known.iter().position(|&known| *known == trigger) {
+        let position = match position(known, &trigger) {
             None => self.attribute(&mut exhibit.clone(), known)?,
             same => same,
         };
         Ok(match position {
             Some(position) => Triaged::Joins(position),
-            None if exhibit.is_reduced || had_its_time || exhibit.sighting.is_about_a_refusal() => {
+            None if exhibit.is_reduced || had_its_time || exhibit.sighting.is_told_by_a_rule() => {
                 Triaged::Found(trigger, exhibit)
             }
             // The facts of a case that is hardly reduced are mostly chance, and no signature.
@@ -127,10 +187,10 @@ impl Triage {
     fn triage_hazard(
         &mut self,
         exhibit: &mut Exhibit,
-        known: &[&Trigger],
+        known: &[Suspect],
     ) -> Result<Trigger, PipelineError> {
         let trigger = |it: &Exhibit| Trigger::of_hazards(it.way(), &it.trial.prediction().hazards);
-        if !self.is_forbidden(&exhibit.trial) && !known.contains(&&trigger(exhibit)) {
+        if !self.is_forbidden(&exhibit.trial) && position(known, &trigger(exhibit)).is_none() {
             let mut reducer = Reducer::new(&mut self.lab, Instant::now() + TIME_FOR_ONE);
             *exhibit = reducer.reduce_hazard(exhibit.clone())?;
         }
@@ -181,18 +241,47 @@ impl Triage {
     pub fn attribute(
         &mut self,
         exhibit: &mut Exhibit,
-        known: &[&Trigger],
+        known: &[Suspect],
     ) -> Result<Option<usize>, PipelineError> {
         let way = exhibit.way();
-        let mut order: Vec<usize> =
-            (0..known.len()).filter(|&position| known[position].way().is_like(&way)).collect();
-        order.sort_by_key(|&position| std::cmp::Reverse(known[position].needs().len()));
-        for position in order {
-            if self.needs(exhibit, known[position], &way)? {
+        let mut order: Vec<_> = known.iter().enumerate().collect();
+        order.retain(|(_, known)| known.trigger.way().is_akin_to(&way));
+        order.sort_by_key(|(_, known)| {
+            (!known.trigger.way().is_like(&way), std::cmp::Reverse(known.trigger.needs().len()))
+        });
+        for (position, known) in order {
+            let belongs = match exhibit.earlier.is_empty() {
+                true => self.needs(exhibit, known.trigger, &way)?,
+                false => {
+                    known.comes_by_chance_in(exhibit)
+                        || self.needs_earlier(exhibit, known.trigger, &way)?
+                }
+            };
+            if belongs {
                 return Ok(Some(position));
             }
         }
         Ok(None)
+    }
+
+    /// Whether the failure goes away with the earlier cases that have a delayed `trigger`.
+    fn needs_earlier(
+        &mut self,
+        exhibit: &mut Exhibit,
+        trigger: &Trigger,
+        way: &Way,
+    ) -> Result<bool, PipelineError> {
+        let mut others = exhibit.earlier.clone();
+        others.retain(|earlier| !(trigger.is_delayed() && Facts::of(earlier).hold(trigger)));
+        if others.len() == exhibit.earlier.len() {
+            return Ok(false);
+        }
+        self.lab.refresh();
+        let seen = self.lab.look_for(way, &others, &exhibit.trial, exhibit.rate.tries())?;
+        if seen.is_some() {
+            exhibit.earlier = others;
+        }
+        Ok(seen.is_none())
     }
 
     fn needs(
@@ -201,14 +290,17 @@ impl Triage {
         trigger: &Trigger,
         way: &Way,
     ) -> Result<bool, PipelineError> {
-        if !exhibit.earlier.is_empty()
-            || trigger.is_delayed()
+        if trigger.is_delayed()
+            || (trigger.needs().is_empty() && !trigger.way().is_like(way))
             || !Facts::beside(&exhibit.trial, &exhibit.sighting.trace).hold(trigger)
         {
             return Ok(false);
         }
         // Only a rate says how many passes it takes to show that a race is gone.
-        if exhibit.rate.runs == 0 && way.is_about_results() && !exhibit.sample(&mut self.lab)? {
+        if exhibit.rate.runs == 0 && way.is_about_results() {
+            exhibit.sample(&mut self.lab)?;
+        }
+        if exhibit.rate.runs > 0 && exhibit.rate.recurred == 0 {
             return Ok(false);
         }
         let mut is_tested = trigger.needs().is_empty();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use graphcts::backends::Backend;
 use graphcts::backends::worker::PipelineError;
-use graphcts::campaign::{DEFAULT_DEADLINE, Trial};
+use graphcts::campaign::{Trial, default_deadline};
 use graphcts::diagnostic::{Diagnostic, printable};
 use graphcts::files::Source;
 use graphcts::interp::rules::Hazard;
@@ -99,7 +99,8 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     }
 
     tell(format_args!("Reducing on {}", pipeline.info()));
-    let mut lab = Lab::with(pipeline, args.deadline.unwrap_or(DEFAULT_DEADLINE));
+    let deadline = args.deadline.unwrap_or(default_deadline(pipeline.launcher().config.backend));
+    let mut lab = Lab::with(pipeline, deadline);
     let until = graphcts::reduce::after(args.time);
     let stopped = |error| backend::explain(kind, error);
     let Some(exhibit) = first_failure(&mut lab, &trials, until).map_err(stopped)? else {

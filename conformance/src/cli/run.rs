@@ -60,7 +60,7 @@ pub struct Args {
     /// Makes `differs` fail the run too
     #[arg(long)]
     strict: bool,
-    /// What each case gets before it counts as hung, besides the time for its work [default: 2s]
+    /// What each case gets before it counts as hung, besides the time for its work [default: 2s, or 500ms on hip-soft]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     deadline: Option<Duration>,
     /// The time for reducing failures. Those left over are reported as unattributed [default: 5min]

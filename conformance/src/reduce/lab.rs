@@ -2,7 +2,7 @@
 //!
 //! Starting a worker costs as much as hundreds of cases, so one is kept until a case takes it down.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use graphcts_backends::worker::{Launcher, Pipeline, PipelineError};
 use graphcts_interp::trace::{Ending, Trace};
@@ -16,7 +16,9 @@ const RERUNS: u32 = 10;
 /// The most runs that are spent on seeing a rare failure once.
 const MOST_RUNS: u32 = 60;
 /// A hang must recur with this many times the deadline.
-const HANG_PATIENCE: u32 = 10;
+pub(crate) const HANG_PATIENCE: u32 = 10;
+/// The share of the deadline that a candidate for a hang gets, where no GPU can be left hanging.
+const HANG_HASTE: f64 = 0.25;
 
 /// A run that failed or differed.
 #[derive(Clone, Debug)]
@@ -31,10 +33,12 @@ impl Sighting {
         Way::of(trial.played(), &self.divergence)
     }
 
-    /// Whether it is about a call that the reference refuses. The rule then says what that takes.
-    pub(crate) fn is_about_a_refusal(&self) -> bool {
-        matches!(&self.divergence.symptom,
-            Symptom::Answer { expected, .. } if !expected.answer.status.is_success())
+    /// Whether it is about a call that the reference refuses, or is excused by a rule. The rule then
+    /// says what that takes.
+    pub(crate) fn is_told_by_a_rule(&self) -> bool {
+        self.divergence.excuse.is_some()
+            || matches!(&self.divergence.symptom,
+                Symptom::Answer { expected, .. } if !expected.answer.status.is_success())
     }
 
     /// Whether the worker died without saying at which step.
@@ -67,17 +71,25 @@ pub struct Lab {
     launcher: Launcher,
     deadline: Duration,
     pipeline: Option<Pipeline>,
+    /// Whether the worker has played the earlier cases of a sequence, which are meant to spoil it.
+    is_primed: bool,
 }
 
 impl Lab {
     /// A lab whose worker starts when it is first needed. `deadline` is as for a campaign.
     pub fn new(launcher: Launcher, deadline: Duration) -> Self {
-        Self { launcher, deadline, pipeline: None }
+        Self { launcher, deadline, pipeline: None, is_primed: false }
     }
 
     /// The same, with a worker that has been started.
     pub fn with(pipeline: Pipeline, deadline: Duration) -> Self {
-        Self { launcher: pipeline.launcher().clone(), deadline, pipeline: Some(pipeline) }
+        let lab = Self::new(pipeline.launcher().clone(), deadline);
+        Self { pipeline: Some(pipeline), ..lab }
+    }
+
+    /// Whether a lost worker is replaced at little cost, and harms no device.
+    pub(crate) fn has_cheap_workers(&self) -> bool {
+        !self.launcher.config.backend.is_hardware()
     }
 
     /// Makes the next case the first of its worker.
@@ -87,16 +99,17 @@ impl Lab {
 
     /// Runs `trial` once, and says how it failed or differed if it did.
     pub fn run(&mut self, trial: &Trial) -> Result<Option<Sighting>, PipelineError> {
-        self.play(trial, 1, true)
+        self.play(trial, 1.0, true)
     }
 
     fn play(
         &mut self,
         trial: &Trial,
-        patience: u32,
+        patience: f64,
         aloud: bool,
     ) -> Result<Option<Sighting>, PipelineError> {
-        let deadline = trial.deadline(self.deadline).saturating_mul(patience);
+        let seconds = trial.deadline(self.deadline).as_secs_f64() * patience;
+        let deadline = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         let Ok(job) = trial.job(deadline, aloud) else { return Ok(None) };
         let pipeline = match &mut self.pipeline {
             Some(pipeline) => pipeline,
@@ -119,8 +132,11 @@ impl Lab {
         tries: u32,
     ) -> Result<Option<Sighting>, PipelineError> {
         self.prepare(earlier)?;
+        // A hang is mostly a race between threads, and is too costly to measure the rate of.
+        let tries = if way.is_hang() { tries.max(RERUNS) } else { tries };
+        let patience = if way.is_hang() && self.has_cheap_workers() { HANG_HASTE } else { 1.0 };
         for _ in 0..tries {
-            let Some(sighting) = self.play(trial, 1, way.is_fatal())? else { continue };
+            let Some(sighting) = self.play(trial, patience, way.is_fatal())? else { continue };
             match sighting.way(trial) {
                 seen if seen.is_like(way) => return Ok(Some(sighting)),
                 // A worker that earlier cases have spoilt dies wherever it happens to.
@@ -142,7 +158,7 @@ impl Lab {
         earlier: &[Trial],
         trial: &Trial,
     ) -> Result<(Rate, Option<Sighting>), PipelineError> {
-        let patience = if way.is_hang() { HANG_PATIENCE } else { 1 };
+        let patience = if way.is_hang() { HANG_PATIENCE.into() } else { 1.0 };
         self.prepare(earlier)?;
         let is_spoilt = way.is_fatal() && !earlier.is_empty();
         self.count(way, trial, patience, |seen| seen.is_like(way) || (is_spoilt && seen.is_fatal()))
@@ -156,18 +172,21 @@ impl Lab {
         trial: &Trial,
     ) -> Result<(Rate, Option<Sighting>), PipelineError> {
         self.prepare(earlier)?;
-        self.count(way, trial, 1, Way::is_fatal)
+        self.count(way, trial, 1.0, Way::is_fatal)
     }
 
     fn count(
         &mut self,
         way: &Way,
         trial: &Trial,
-        patience: u32,
+        patience: f64,
         counts: impl Fn(&Way) -> bool,
     ) -> Result<(Rate, Option<Sighting>), PipelineError> {
         let (mut rate, mut first) = (Rate::default(), None);
-        while rate.runs < if first.is_some() || way.is_hang() { RERUNS } else { MOST_RUNS } {
+        // A case that is merely slow would take long over all those runs.
+        let until = Instant::now() + trial.deadline(self.deadline).min(Duration::from_hours(1));
+        let is_slow = || way.is_hang() && Instant::now() > until;
+        while rate.runs < if first.is_some() || is_slow() { RERUNS } else { MOST_RUNS } {
             rate.runs += 1;
             let Some(sighting) = self.play(trial, patience, way.is_fatal())? else { continue };
             let seen = sighting.way(trial);
@@ -184,9 +203,9 @@ impl Lab {
 
     /// Runs `earlier` cases, if there are any, in a fresh worker.
     pub(crate) fn prepare(&mut self, earlier: &[Trial]) -> Result<(), PipelineError> {
-        if !earlier.is_empty() {
+        if std::mem::replace(&mut self.is_primed, !earlier.is_empty()) || self.is_primed {
             self.refresh();
         }
-        earlier.iter().try_for_each(|trial| self.play(trial, 1, false).map(drop))
+        earlier.iter().try_for_each(|trial| self.play(trial, 1.0, false).map(drop))
     }
 }

@@ -19,10 +19,11 @@ use graphcts_interp::Name;
 use graphcts_interp::rules::Hazard;
 
 pub(crate) use graphs::chain;
+pub(crate) use lab::HANG_PATIENCE;
 pub use lab::{Lab, Rate, Sighting};
 pub(crate) use parameters::make_plain;
 pub(crate) use search::candidate;
-pub(crate) use steps::remove;
+pub(crate) use steps::{remove, with_syncs};
 
 use crate::campaign::Trial;
 use crate::judge::Verdict;
@@ -195,9 +196,10 @@ impl<'a> Reducer<'a> {
         let (way, mut too_small) = (exhibit.way(), None);
         for case in guess(&exhibit.trial, self.until, keeps).into_iter().rev() {
             let Ok(trial) = Trial::new(case) else { continue };
-            if let Some(sighting) = self.look_for(&way, &[], &trial, 1)? {
+            if let Some(sighting) = self.look_for(&way, &[], &trial, exhibit.rate.tries())? {
                 (exhibit.trial, exhibit.sighting) = (trial, sighting);
-                exhibit.rate = Rate { runs: 1, recurred: 1 };
+                exhibit.rate =
+                    Rate { runs: exhibit.rate.runs.max(1), recurred: exhibit.rate.recurred.max(1) };
                 break;
             }
             too_small = Some(trial);

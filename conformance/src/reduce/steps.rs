@@ -141,6 +141,17 @@ pub(crate) fn remove(case: &mut Case, positions: &[usize]) {
     });
 }
 
+/// `case` with a sync after each launch, so that none is in flight during a later call.
+pub(crate) fn with_syncs(case: &Case) -> Case {
+    let steps = case.steps.iter().flat_map(|step| {
+        let is_launch = matches!(step.action, Action::Launch { .. });
+        [step.clone()].into_iter().chain(is_launch.then(|| Action::Sync(Scope::All).into()))
+    });
+    let mut patient = case.clone();
+    patient.steps = steps.collect();
+    patient
+}
+
 /// Removes the graphs that are built and then never used.
 pub(super) fn remove_unused_graphs(case: &mut Case) {
     let mut used: HashSet<Name> = HashSet::new();

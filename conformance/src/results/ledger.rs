@@ -135,6 +135,11 @@ impl Ledger {
 }
 
 impl Finding {
+    /// Whether its case passed in some of its reruns.
+    pub(crate) fn is_intermittent(&self) -> bool {
+        self.recurred < self.reruns
+    }
+
     /// Whether its signature names `rule`.
     pub(crate) fn names(&self, rule: Rule) -> bool {
         self.signature.split([' ', ',', ';', ':', '=']).any(|word| word == rule.as_str())

@@ -9,6 +9,7 @@ use graphcts_interp::case::{
     Action, Call, CaptureMode, Case, InstantiateFlags, MAIN_STREAM, Query, Route, Scope, Space,
 };
 use graphcts_interp::op::{Arguments, Function, Kernel, Op};
+use graphcts_interp::rules::Rule;
 use graphcts_interp::trace::Trace;
 use graphcts_interp::{Keyword, Name, Path};
 use smol_str::format_smolstr;
@@ -42,10 +43,23 @@ pub(super) struct Fact {
     pub words: Vec<Name>,
 }
 
+pub(super) fn is_wrong_call(words: &[Name]) -> bool {
+    words.iter().any(|word| word == REFUSED || word.starts_with(BREAKING))
+}
+
 impl Fact {
     /// Whether it is about a call that the reference or the runtime refuses.
     pub fn is_wrong_call(&self) -> bool {
-        self.words.iter().any(|word| word == REFUSED || word.starts_with(BREAKING))
+        is_wrong_call(&self.words)
+    }
+
+    /// Only the call and the rule, if the runtime let through a call that no runtime may accept.
+    pub fn unchecked_call(&self) -> Option<Self> {
+        let rule = |word: &Name| Rule::parse(word.strip_prefix(BREAKING)?);
+        let broken =
+            self.words.iter().find(|word| rule(word).is_some_and(|it| !it.may_be_waived()))?;
+        let words = vec![self.words.first()?.clone(), broken.clone()];
+        Some(Self { subject: self.subject.clone(), words })
     }
 }
 

@@ -106,7 +106,7 @@ impl Trigger {
     /// The trigger of a reduced case, which has nothing that it does not need.
     pub fn of(trial: &Trial, sighting: &Sighting) -> Self {
         let way = sighting.way(trial);
-        if sighting.is_about_a_refusal() {
+        if sighting.is_told_by_a_rule() {
             return Self::new(way, Vec::new(), false);
         }
         let mut facts = facts(trial, Some(&sighting.trace));
@@ -117,11 +117,16 @@ impl Trigger {
             fact.words.retain(|word| word != REFUSED);
         }
         // After a wrong call, the rest of a case only makes it wrong, and there are many ways to.
-        let is_earlier = |fact: &Fact| matches!(fact.subject, Subject::Step(own) if own < step);
-        let wrong_call = facts.iter().rfind(|fact| is_earlier(fact) && fact.is_wrong_call());
-        if let Some(call) = wrong_call.map(|fact| fact.subject.clone()).filter(|_| !way.is_fatal())
-        {
-            facts.retain(|fact| fact.subject == call || is_culprit(fact));
+        let is_earlier = |own| own < step || (own == step && way.is_fatal());
+        let is_earlier =
+            |fact: &Fact| matches!(fact.subject, Subject::Step(own) if is_earlier(own));
+        match facts.iter().rfind(|fact| is_earlier(fact) && fact.is_wrong_call()).cloned() {
+            Some(call) if !way.is_fatal() => {
+                facts.retain(|fact| fact.subject == call.subject || is_culprit(fact));
+            }
+            // A runtime that does not check a call crashes on all kinds of nodes.
+            Some(call) if let Some(unchecked) = call.unchecked_call() => facts = vec![unchecked],
+            _ => {}
         }
         Self::new(way, facts, false)
     }
@@ -157,6 +162,18 @@ impl Trigger {
 
     pub(crate) fn is_delayed(&self) -> bool {
         self.is_delayed
+    }
+
+    /// Whether both have the same needs, and ways that are alike.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.way.is_like(&other.way)
+            && (&self.needs, self.is_delayed) == (&other.needs, other.is_delayed)
+    }
+
+    /// Whether its own case may go `way`. After a wrong call, it is up to chance where a crash comes.
+    pub(crate) fn allows(&self, way: &Way) -> bool {
+        let has_wrong_call = self.needs.iter().any(|need| facts::is_wrong_call(&need.0));
+        self.way.is_like(way) || ((has_wrong_call || self.is_delayed) && self.way.is_akin_to(way))
     }
 
     pub fn way(&self) -> &Way {

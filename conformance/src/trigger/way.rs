@@ -69,6 +69,12 @@ impl Way {
         self == other || self.of_results().is_some_and(|rest| other.of_results() == Some(rest))
     }
 
+    /// Whether one cause may show as either. Where spoilt memory ends a process is up to chance.
+    pub(crate) fn is_akin_to(&self, other: &Self) -> bool {
+        let is_crash = |way: &Self| way.is_fatal() && !way.is_hang();
+        self.is_like(other) || (is_crash(self) && is_crash(other))
+    }
+
     /// What follows the symptom, if that is wrong bytes or callbacks.
     fn of_results(&self) -> Option<&str> {
         self.0.strip_prefix(WRONG_BYTES).or(self.0.strip_prefix(WRONG_CALLBACKS))

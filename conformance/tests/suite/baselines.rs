@@ -47,6 +47,32 @@ fn only_what_is_new_is_red_and_what_is_gone_is_fixed() {
 }
 
 #[test]
+fn an_entry_whose_case_passes_takes_the_case_that_still_shows_it() {
+    let folder = with_baseline();
+    let mut known = parse(folder.read("known.kdl"));
+    known.entries[0].reason = "Reported.".to_owned();
+    known.entries[0].cases[0].steps.retain(|step| step.action.keyword() != "update");
+    folder.write("known.kdl", known.to_string());
+    let gate = format!("{RUN} --baseline known.kdl --plant ignore-update");
+    folder.run(&gate, 0);
+    let renewed = parse(folder.run("baseline graphcts-out", 0));
+    let entry = &renewed.entries[0];
+    assert_eq!((renewed.entries.len(), entry.reason.as_str()), (known.entries.len(), "Reported."));
+    assert!(entry.cases[0].actions().any(|action| action.keyword() == "update"));
+}
+
+#[test]
+fn passes_do_not_make_an_intermittent_entry_fixed() {
+    let folder = with_baseline();
+    let mut known = parse(folder.read("known.kdl"));
+    known.entries.iter_mut().for_each(|entry| entry.is_intermittent = true);
+    folder.write("known.kdl", known.to_string());
+    folder.run(&format!("{RUN} --baseline known.kdl"), 0);
+    assert_eq!(kinds(&folder.results()), []);
+    assert_eq!(folder.run("baseline graphcts-out", 0), known.to_string());
+}
+
+#[test]
 fn an_update_keeps_reasons_and_comments_however_the_file_was_saved() {
     let folder = with_baseline();
     let mut known = parse(folder.read("known.kdl"));

@@ -42,14 +42,14 @@ impl Runtime {
         self.folder.results()
     }
 
-    /// Runs these files of `docs/findings`, of which at least one must fail.
+    /// Runs these files of `docs/findings`.
     #[track_caller]
-    fn run_findings(&self, names: &[&str]) -> Results {
+    fn run_findings(&self, names: &[&str], exit_code: i32) -> Results {
         for name in names {
             let file = in_repository(&format!("docs/findings/hip-{name}.kdl"));
             self.folder.write(name, std::fs::read(file).unwrap());
         }
-        self.run(&names.join(" "), 1)
+        self.run(&names.join(" "), exit_code)
     }
 }
 
@@ -89,7 +89,7 @@ fn generated_cases_on_plain_streams_pass() {
 fn a_lost_edge_shows_on_nearly_every_launch() {
     for runtime in runtimes() {
         // Each version has one of the two bugs.
-        let results = runtime.run_findings(&["edge-from-child", "edge-between-lists"]);
+        let results = runtime.run_findings(&["edge-from-child", "edge-between-lists"], 1);
         let [finding] = &results.findings[..] else { panic!("{results:?}") };
         assert_eq!(finding.count, 1);
         assert!(finding.recurred >= 6, "{finding:?}");
@@ -99,7 +99,7 @@ fn a_lost_edge_shows_on_nearly_every_launch() {
 #[test]
 fn the_run_goes_on_after_a_crash() {
     for runtime in runtimes() {
-        let results = runtime.run_findings(&["child-grew", "half-applied-update"]);
+        let results = runtime.run_findings(&["child-grew", "half-applied-update"], 1);
         let failures = failures(&results);
         assert!(failures.iter().any(|signature| signature.contains("crash")), "{failures:?}");
         assert_eq!((results.summary.fail, failures.len()), (2, 2));
@@ -107,9 +107,36 @@ fn the_run_goes_on_after_a_crash() {
 }
 
 #[test]
+fn what_only_nvidia_promises_is_no_failure() {
+    for runtime in runtimes() {
+        let names = ["launches-overlap", "host-node-in-flight", "disable-in-child"];
+        assert_eq!(runtime.run_findings(&names, 0).summary.differs, 3);
+    }
+}
+
+#[test]
+fn a_bug_is_a_failure_also_in_a_case_that_relies_on_such_a_promise() {
+    for runtime in runtimes() {
+        let case = "format 1
+            case both {
+                buffer a size=256
+                stream side
+                graph g { memset rows dst=a value=1 element=4 size=8 height=2 pitch=128; }
+                instantiate exec graph=g
+                launch exec
+                launch exec stream=side
+            }";
+        runtime.folder.write("both.kdl", case);
+        let results = runtime.run("both.kdl", 1);
+        assert_eq!(failures(&results), ["wrong bytes; needs memset 2d wide-elements"]);
+        assert_eq!(results.summary.fail, 1);
+    }
+}
+
+#[test]
 fn a_page_fault_is_not_taken_for_a_crash() {
     for runtime in runtimes() {
-        let results = runtime.run_findings(&["alloc-update", "memset-2d-overrun"]);
+        let results = runtime.run_findings(&["alloc-update", "memset-2d-overrun"], 1);
         let is_fault = |signature: &&str| signature.contains("device fault");
         // Only 6.3 builds alloc nodes on virtual memory.
         let has_virtual_memory = results.runtime.version.starts_with("HIP 6.3");

@@ -8,6 +8,7 @@ mod dumps;
 mod export;
 mod generator;
 mod hip;
+mod history;
 mod judging;
 mod messages;
 mod reducing;

@@ -1,0 +1,103 @@
+//! Failures that depend on what a worker has done before.
+
+use graphcts::backends::worker::{self, Launcher, Pipeline};
+use graphcts::backends::{Backend, Config, Cpu, Halt, Runtime, RuntimeInfo};
+use graphcts::campaign::{self, Known, Options, Trial};
+use graphcts::interp::case::{Action, Case};
+use graphcts::interp::trace::{Answer, Snapshot, Status};
+use graphcts::interp::{Name, text};
+use graphcts::judge::Verdict;
+use graphcts::results::Results;
+
+use crate::common::Folder;
+
+/// More cases than triage keeps and reruns, so that what happens in this one never recurs.
+const UNLUCKY_CASE: usize = 300;
+
+const PLAIN: &str = "buffer a size=4; graph g { kernel k fn=mix dst=a; }; instantiate x graph=g";
+const CLONES: &str = "graph g { empty e; }; clone twin from=g";
+const UPLOADS: &str = "upload x; launch x";
+
+/// Ignores launches once it has cloned a graph in an earlier case, and in its unlucky case.
+struct Moody {
+    cpu: Cpu,
+    cases: usize,
+    has_cloned: bool,
+    is_spoilt: bool,
+}
+
+impl Runtime for Moody {
+    fn info(&self) -> RuntimeInfo {
+        self.cpu.info()
+    }
+
+    fn begin(&mut self, case: &Case, overrun: &[usize]) -> Result<(), Halt> {
+        self.cases += 1;
+        self.is_spoilt = self.has_cloned || self.cases == UNLUCKY_CASE;
+        self.cpu.begin(case, overrun)
+    }
+
+    fn call(&mut self, action: &Action) -> Result<Answer, Halt> {
+        self.has_cloned |= matches!(action, Action::Clone { .. });
+        match action {
+            Action::Launch { .. } if self.is_spoilt => Ok(Status::SUCCESS.into()),
+            _ => self.cpu.call(action),
+        }
+    }
+
+    fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt> {
+        self.cpu.look(buffers)
+    }
+
+    fn end(&mut self, live: &[Name]) -> Result<(), Halt> {
+        self.cpu.end(live)
+    }
+}
+
+#[test]
+#[ignore = "this is the worker program of the tests beside it"]
+fn moody_worker() {
+    let moody = Moody { cpu: Cpu::new(0), cases: 0, has_cloned: false, is_spoilt: false };
+    let Err(error) = worker::serve(|_| Ok(Box::new(moody)));
+    eprintln!("no campaign has started this worker: {error}");
+}
+
+fn trial(steps: &str) -> Trial {
+    let file = format!("format 1\ncase c {{ {steps}; }}");
+    Trial::new(text::parse(&file).unwrap().remove(0).case).unwrap()
+}
+
+fn run(folder: &Folder, given: Vec<Trial>, known: Option<Known>) -> Results {
+    let mut launcher = Launcher::new(std::env::current_exe().unwrap(), Config::new(Backend::Cpu));
+    launcher.arguments = ["--exact", "history::moody_worker", "--ignored"].map(Into::into).to_vec();
+    let mut options = Options::default();
+    (options.given, options.known) = (given, known.into_iter().collect());
+    options.out = folder.path("out");
+    campaign::run(Pipeline::start(launcher).unwrap(), options, &mut |_| {}).unwrap()
+}
+
+#[test]
+fn a_failure_that_needs_an_earlier_case_is_found_as_that_sequence() {
+    let (folder, launches) = (Folder::new(), trial(&format!("{PLAIN}; launch x")));
+    let given = vec![trial(PLAIN), trial(CLONES), trial(PLAIN), launches.clone(), launches];
+    let results = run(&folder, given, None);
+    let [finding] = &results.findings[..] else { panic!("{:#?}", results.findings) };
+    assert_eq!(finding.signature, "wrong bytes after an earlier case; needs clone");
+    assert_eq!((finding.count, finding.unattributed), (2, false));
+    let cases = text::parse(&folder.read(&format!("out/{}", finding.case_file))).unwrap();
+    assert_eq!(cases.len(), 2);
+}
+
+#[test]
+fn a_failure_that_does_not_recur_joins_only_an_intermittent_finding_whose_trigger_it_has() {
+    let table = [("upload", true, true), ("upload", false, false), ("update", true, false)];
+    for (need, is_intermittent, joins) in table {
+        let signature = format!("wrong bytes; needs {need}");
+        let mut known = Known::new(&signature, Verdict::Fail, Vec::new());
+        known.is_intermittent = is_intermittent;
+        let given = vec![trial(&format!("{PLAIN}; {UPLOADS}")); UNLUCKY_CASE];
+        let results = run(&Folder::new(), given, Some(known));
+        let [finding] = &results.findings[..] else { panic!("{:#?}", results.findings) };
+        assert_eq!((finding.signature == signature, finding.unattributed), (joins, !joins));
+    }
+}
