@@ -1,11 +1,11 @@
-//! Following a runtime that does not answer as predicted, and the doubts and hazards of a case.
+//! Following a runtime that does not answer as predicted, and the doubts of a case.
 
 mod common;
 
 use common::{case, defined};
 use graphcts_interp::case::{Action, Case};
 use graphcts_interp::prediction::{Prediction, last_writer};
-use graphcts_interp::rules::{Hazard, Rule};
+use graphcts_interp::rules::Rule;
 use graphcts_interp::trace::{Answer, Status};
 use graphcts_interp::{follow, predict};
 
@@ -128,21 +128,4 @@ fn handles_are_in_doubt_after_an_update_from_a_graph_that_was_built_differently(
         defined(&lines).doubt.map(|(_, rule)| rule)
     };
     assert_eq!((doubt("a b"), doubt("b a")), (None, Some(Rule::UpdatePairing)));
-}
-
-#[test]
-fn every_earlier_cluster_size_is_a_hazard() {
-    let hazards = |last_step: &str| {
-        let lines = format!(
-            "graph first {{ kernel k fn=nop grid=12 cluster=4 }}
-            graph second {{ kernel k fn=nop grid=12 cluster=3 }}
-            graph plain {{ kernel k fn=nop grid=12 }}
-            graph odd {{ kernel k fn=nop grid=6 }}
-            instantiate x graph=first; update x graph=second; update x graph=plain; {last_step}"
-        );
-        defined(&lines).hazards
-    };
-    assert_eq!(hazards("set x node=k { kernel fn=nop grid=24 }"), []);
-    assert_eq!(hazards("set x node=k { kernel fn=nop grid=8 }"), [Hazard::StaleCluster]);
-    assert_eq!(hazards("update x graph=odd"), [Hazard::StaleCluster]);
 }

@@ -92,10 +92,7 @@ impl Machine {
                 &mut self.checks,
             )?;
         }
-        if let [first, others @ ..] = edges
-            && !first.from.data.is_plain()
-            && others.iter().any(|edge| edge.from.data != first.from.data)
-        {
+        if edges.windows(2).any(|pair| pair[0].from.data != pair[1].from.data) {
             self.checks.hazard(Hazard::MixedEdgeData);
         }
         for (position, (&(from, to), edge)) in ends.iter().zip(edges).enumerate() {

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::hazards::Changes;
 use super::lookup::Owner;
 use super::nodes::{is_conditional, is_memory_node};
 use super::{Exec, Machine, Pairing, outside_model};
@@ -42,13 +43,15 @@ impl Machine {
         }
         self.check_launchable(&graph, path, flags)?;
 
+        let mut changes = Changes::default();
         if flags.has(InstantiateFlags::UPLOAD) {
-            self.note_upload(&graph);
+            self.note_upload_hazards(&graph);
+            changes.upload();
         }
         let source = path[0].clone();
         let claims = is_exclusive.then(|| source.clone());
         let (id, pairing) = (self.step, Pairing::Exact);
-        let exec = Exec { id, graph, source, claims, flags, last_launch: None, pairing };
+        let exec = Exec { id, graph, source, claims, flags, last_launch: None, pairing, changes };
         self.objects.execs.insert(name.clone(), exec);
         Ok(())
     }

@@ -1,23 +1,10 @@
 //! Launching and uploading executable graphs.
 
-use super::nodes::is_conditional;
 use super::streams::Event;
 use super::{Machine, Pairing, outside_model};
 use crate::Name;
-use crate::case::EdgeData;
 use crate::device::EventNodes;
-use crate::graph::{Graph, Node};
-use crate::op::Op;
-use crate::rules::{Hazard, Rule, Stop};
-
-/// Whether `graph`, or a child in it, has nodes that may run side by side.
-fn branches(graph: &Graph) -> bool {
-    let order = graph.topological_order();
-    let follows = |pair: &[usize]| graph.edge(pair[0], pair[1]).is_some_and(EdgeData::is_plain);
-    let mut inner = graph.nodes().flat_map(|(_, node)| &node.inner);
-    !order.windows(2).all(follows)
-        || inner.any(|inner| inner.body.is_none() && branches(&inner.graph))
-}
+use crate::rules::{Rule, Stop};
 
 impl Machine {
     pub(super) fn launch(&mut self, name: &Name, stream: &Name) -> Result<(), Stop> {
@@ -29,7 +16,10 @@ impl Machine {
         // Bodies that do not run are walked too.
         self.measure(&graph, 0)?;
         self.launch_allocations(&graph, flags)?;
-        self.note_contents(&graph, pairing);
+        self.note_launch_hazards(&graph);
+        if pairing != Pairing::Exact && graph.any(|node| !node.enabled) {
+            self.checks.doubt(Rule::UpdatePairing);
+        }
 
         let tail = self.objects.stream(stream)?.tail;
         if previous.is_some_and(|task| !self.objects.device.is_settled(task)) && previous != tail {
@@ -40,7 +30,9 @@ impl Machine {
         let end = self.objects.device.launch(self.step, id, &graph, after, &mut events)?;
         self.bind_events(events)?;
         self.objects.stream_mut(stream)?.tail = Some(end);
-        self.objects.exec_mut(name)?.last_launch = Some(end);
+        let exec = self.objects.exec_mut(name)?;
+        exec.last_launch = Some(end);
+        exec.changes.launch();
         self.in_flight.push((end, graph));
         Ok(())
     }
@@ -48,18 +40,9 @@ impl Machine {
     pub(super) fn upload(&mut self, name: &Name, stream: &Name) -> Result<(), Stop> {
         let graph = self.objects.exec(name)?.graph.clone();
         self.objects.stream(stream)?;
-        self.note_upload(&graph);
+        self.note_upload_hazards(&graph);
+        self.objects.exec_mut(name)?.changes.upload();
         self.checks.allow(Rule::InstantiateOptions)
-    }
-
-    pub(super) fn note_upload(&mut self, graph: &Graph) {
-        let mixes_edges = |node: &Node| {
-            node.dependencies.len() > 1
-                && node.dependencies.iter().any(|(_, data)| !data.is_plain())
-        };
-        if graph.any(mixes_edges) {
-            self.checks.hazard(Hazard::UploadWithPort);
-        }
     }
 
     /// Notes that an executable graph is changed or destroyed, which a launch may still be running.
@@ -69,28 +52,6 @@ impl Machine {
             self.checks.rely_on(Rule::LaunchInFlight);
         }
         Ok(())
-    }
-
-    fn note_contents(&mut self, graph: &Graph, pairing: Pairing) {
-        let is_hazardous =
-            |body: &Graph| branches(body) || (is_conditional(body) && branches(graph));
-        graph.visit(&mut |node| {
-            if node.inner.iter().any(|inner| inner.body.is_some() && is_hazardous(&inner.graph)) {
-                self.checks.hazard(Hazard::BranchingConditional);
-            }
-            if node.enabled {
-                return;
-            }
-            if let Op::Memset(_) = node.op() {
-                self.checks.hazard(Hazard::DisabledMemset);
-            }
-            if pairing != Pairing::Exact {
-                self.checks.doubt(Rule::UpdatePairing);
-            }
-            if matches!(node.op(), Op::Kernel(kernel) if kernel.attributes.cooperative) {
-                self.checks.hazard(Hazard::DisabledCooperative);
-            }
-        });
     }
 
     /// Ties the event nodes of a launch to their events, as these stand when it is enqueued.

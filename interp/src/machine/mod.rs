@@ -4,6 +4,7 @@ mod allocation;
 mod capture;
 mod creation_order;
 mod edges;
+mod hazards;
 mod host;
 mod inspector;
 mod instantiate;
@@ -49,6 +50,7 @@ struct Exec {
     flags: InstantiateFlags,
     last_launch: Option<TaskId>,
     pairing: Pairing,
+    changes: hazards::Changes,
 }
 
 /// How sure it is which node of an executable graph a node of its source stands for.

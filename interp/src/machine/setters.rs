@@ -9,7 +9,7 @@ use super::update::{Updater, is_waivable};
 use super::{Machine, Pairing, outside_model};
 use crate::graph::{Given, Node};
 use crate::op::{Flaw, Kernel, NodeType, Op, Placement};
-use crate::rules::{Rule, Stop};
+use crate::rules::{Hazard, Rule, Stop};
 use crate::{Name, Path};
 
 /// The parameters that `node` has after a setter gave it `op`. Its attributes stay.
@@ -95,6 +95,11 @@ impl Machine {
         Ok(())
     }
 
+    fn change_exec_node(&mut self, name: &Name, path: &Path, node: Node) -> Result<(), Stop> {
+        self.objects.exec_mut(name)?.changes.set(path);
+        self.replace_exec_node(name, path, node)
+    }
+
     pub(super) fn set_exec_node(
         &mut self,
         name: &Name,
@@ -116,7 +121,7 @@ impl Machine {
             Ok(changed) => {
                 self.can_follow = true;
                 if self.accepted != Some(false) {
-                    self.replace_exec_node(name, path, changed)?;
+                    self.change_exec_node(name, path, changed)?;
                 }
                 Ok(())
             }
@@ -126,7 +131,7 @@ impl Machine {
                     && let Ok(changed) = self.with_parameters(name, path, &node, &op, true)
                 {
                     self.can_follow = true;
-                    self.replace_exec_node(name, path, changed)?;
+                    self.change_exec_node(name, path, changed)?;
                 }
                 Err(stop)
             }
@@ -196,6 +201,14 @@ impl Machine {
     ) -> Result<(), Stop> {
         self.note_change_in_flight(name)?;
         let mut node = self.switchable_node(name, path)?;
+        let changes = &mut self.objects.exec_mut(name)?.changes;
+        match (node.enabled, enabled) {
+            (true, false) => changes.disable(path),
+            (false, true) if changes.enable(path) => {
+                self.checks.hazard(Hazard::DisabledAfterChange)
+            }
+            _ => {}
+        }
         node.enabled = enabled;
         self.replace_exec_node(name, path, node)
     }

@@ -253,8 +253,11 @@ impl Machine {
         if graph.any(is_memory_node) {
             exec.claims = Some(from[0].clone());
         }
-        exec.graph = Arc::new(graph);
+        let new = Arc::new(graph);
+        let old = std::mem::replace(&mut exec.graph, new.clone());
         exec.pairing = exec.pairing.max(pairing);
+        exec.changes.update();
+        self.note_update_hazards(&old, &new);
         Ok(())
     }
 }

@@ -21,7 +21,8 @@ keywords! {
 }
 
 keywords! {
-    /// Something in a case that is known to fault an NVIDIA device or crash its driver, or may hang one.
+    /// Something in a case that meets a known defect of NVIDIA's driver: one that may fault or hang
+    /// the device or crash the driver, or that shows in too many ways for reruns to recognise it.
     #[non_exhaustive]
     pub enum Hazard {
         /// A launch with a disabled cooperative kernel.
@@ -30,13 +31,16 @@ keywords! {
         CopyToPageable = "copy-to-pageable",
         /// A new grid that an earlier cluster size, which may stay in force, does not divide.
         StaleCluster = "stale-cluster",
-        /// One call that adds an edge with data and then edges with other data.
+        /// One call that adds edges with different data.
         MixedEdgeData = "mixed-edge-data",
         /// A launch with a disabled memset.
         DisabledMemset = "disabled-memset",
-        /// A launch with a conditional body that is no chain, or with nested conditionals in a
-        /// graph that is none.
-        BranchingConditional = "branching-conditional",
+        /// Enabling a node that was changed, and then disabled for the next launch.
+        DisabledAfterChange = "disabled-after-change",
+        /// A launch with a WHILE node, in which any two nodes may run side by side.
+        LoopBesideWork = "loop-beside-work",
+        /// An update that takes an allocation from an executable graph while it is live.
+        LiveAllocation = "live-allocation",
         /// An upload of a graph in which a node has an edge from a port beside another edge.
         UploadWithPort = "upload-with-port",
     }

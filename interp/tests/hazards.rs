@@ -1,0 +1,96 @@
+//! Which cases have the hazards that campaigns on NVIDIA's driver steer around.
+
+mod common;
+
+use common::defined;
+use graphcts_interp::rules::Hazard;
+
+#[test]
+fn every_earlier_cluster_size_is_a_hazard() {
+    let hazards = |last_step: &str| {
+        let lines = format!(
+            "graph first {{ kernel k fn=nop grid=12 cluster=4 }}
+            graph second {{ kernel k fn=nop grid=12 cluster=3 }}
+            graph plain {{ kernel k fn=nop grid=12 }}
+            graph odd {{ kernel k fn=nop grid=6 }}
+            instantiate x graph=first; update x graph=second; update x graph=plain; {last_step}"
+        );
+        defined(&lines).hazards
+    };
+    assert_eq!(hazards("set x node=k { kernel fn=nop grid=24 }"), []);
+    assert_eq!(hazards("set x node=k { kernel fn=nop grid=8 }"), [Hazard::StaleCluster]);
+    assert_eq!(hazards("update x graph=odd"), [Hazard::StaleCluster]);
+}
+
+/// A letter is a step: launch, upload (P), set, update, and disable or enable the node.
+fn drops_a_change(steps: &str) -> bool {
+    let step = |letter| match letter {
+        'L' => "launch x; ",
+        'P' => "upload x; ",
+        'S' => "set x node=k { kernel fn=nop grid=2 }; ",
+        'U' => "update x graph=g; ",
+        'D' => "disable x node=k; ",
+        _ => "enable x node=k; ",
+    };
+    let steps: String = steps.chars().map(step).collect();
+    let lines = format!("graph g {{ kernel k fn=nop }}; instantiate x graph=g; {steps}");
+    defined(&lines).hazards == [Hazard::DisabledAfterChange]
+}
+
+#[test]
+fn a_change_is_at_risk_if_its_node_is_disabled_for_the_next_launch() {
+    // Driver 580 gets the first group wrong, and the second right.
+    for steps in ["LSDLEL", "LUDLEL", "PSDLEL", "DLEDLEL", "DPEDLEL", "LDSEDLEL", "LSDLLEL"] {
+        assert!(drops_a_change(steps), "{steps}");
+    }
+    for steps in ["SDLEL", "UDLEL", "LDLEL", "LDSLEL", "LDULEL", "LSLDLEL", "LSDEL", "LSDELDLEL"] {
+        assert!(!drops_a_change(steps), "{steps}");
+    }
+}
+
+#[test]
+fn a_loop_is_a_hazard_only_beside_other_work() {
+    let hazards = |conditional: &str, other: &str, in_body: &str| {
+        let lines = format!(
+            "graph g {{ handle h default=0; {conditional}; kernel other fn=nop {other} }}
+            graph body {{ kernel a fn=nop; kernel b fn=nop {in_body} }}
+            instantiate x graph=g; launch x"
+        );
+        defined(&lines).hazards
+    };
+    let (a_loop, an_if) = ("while c handle=h body=body", "if c handle=h then=body");
+    assert_eq!(hazards(a_loop, "after=c", "after=a"), []);
+    assert_eq!(hazards(a_loop, "", "after=a"), [Hazard::LoopBesideWork]);
+    assert_eq!(hazards(a_loop, "after=c", ""), [Hazard::LoopBesideWork]);
+    assert_eq!(hazards(an_if, "", ""), []);
+}
+
+#[test]
+fn an_update_is_a_hazard_if_it_leaves_a_live_allocation_behind() {
+    let hazards = |steps: &str| {
+        let lines = format!(
+            "buffer one size=4 space=graph; buffer two size=4 space=graph
+            graph old {{ alloc a buffer=one }}; graph new {{ alloc a buffer=two }}
+            instantiate x graph=old; {steps}"
+        );
+        defined(&lines).hazards
+    };
+    assert_eq!(hazards("launch x; sync; update x graph=new"), [Hazard::LiveAllocation]);
+    assert_eq!(hazards("launch x; sync; update x graph=old"), []);
+    assert_eq!(hazards("launch x; sync; release one; update x graph=new"), []);
+}
+
+#[test]
+fn edges_with_different_data_are_a_hazard_in_one_call() {
+    let hazards = |first: &str, second: &str| {
+        let lines = format!(
+            "graph g {{ kernel a fn=nop; kernel b fn=nop; kernel c fn=nop
+            add-edges {{ edge a b {first}; edge a c {second} }} }}"
+        );
+        defined(&lines).hazards
+    };
+    let port = "from-port=2 type=1";
+    assert_eq!(hazards(port, port), []);
+    assert_eq!(hazards(port, ""), [Hazard::MixedEdgeData]);
+    assert_eq!(hazards("", port), [Hazard::MixedEdgeData]);
+}
