@@ -33,7 +33,7 @@ enum Figure {
         /// The folder for the campaign's results
         out: PathBuf,
     },
-    /// Microseconds that one core takes to generate, interpret, encode and judge that case
+    /// Microseconds that one core takes to generate, interpret and judge that case, and to encode it
     HostCost,
     /// Milliseconds in which the interpreter checks a launch of one graph, and the peak MiB
     Scale {
@@ -74,15 +74,21 @@ fn host_cost() -> Result {
     const CASES: u32 = 20_000;
     let first = Trial::new(bare_loop_case(0))?;
     let trace = player::play(&mut Cpu::new(0), first.played(), first.prediction().into());
+    let microseconds_each = |start: Instant| (start.elapsed() / CASES).as_secs_f64() * 1e6;
+
     let start = Instant::now();
     for _ in 0..CASES {
-        let trial = Trial::new(bare_loop_case(black_box(0)))?;
-        black_box(trial.job(Duration::ZERO, false)?);
-        if trial.judge(&trace, None).is_some() {
+        if Trial::new(bare_loop_case(black_box(0)))?.judge(&trace, None).is_some() {
             return Err("the case does not pass".into());
         }
     }
-    println!("{:.1}", (start.elapsed() / CASES).as_secs_f64() * 1e6);
+    let checking = microseconds_each(start);
+
+    let start = Instant::now();
+    for _ in 0..CASES {
+        black_box(first.job(Duration::ZERO, false)?);
+    }
+    println!("{checking:.1} {:.1}", microseconds_each(start));
     Ok(())
 }
 

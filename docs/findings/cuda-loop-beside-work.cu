@@ -1,7 +1,7 @@
-// A graph with conditional nodes beside other work now and then faults the device.
-// This launches random graphs until one does. With an argument they are all chains, and none does.
+// A graph with WHILE nodes beside other work now and then faults the device. This launches random
+// graphs until one does. With the argument `if` they have IF nodes instead, and none does.
 //
-//     nvcc cuda-branching-conditional.cu && ./a.out
+//     nvcc cuda-loop-beside-work.cu && ./a.out
 
 #include <cstdio>
 #include <cstdlib>
@@ -9,13 +9,13 @@
 
 static int graphs;
 
-#define CHECK(call)                                                         \
-  if (cudaError_t status = (call)) {                                        \
+#define CHECK(call)                                                        \
+  if (cudaError_t status = (call)) {                                       \
     printf("graph %d: %s: %s\n", graphs, #call, cudaGetErrorName(status)); \
-    exit(1);                                                                \
+    exit(1);                                                               \
   }
 
-__global__ void work(unsigned *sum) { atomicAdd(sum, 1); }
+__global__ void work(unsigned *word) { *word = 1; }
 
 // Ends its loop after three rounds.
 __global__ void count(unsigned *round, cudaGraphConditionalHandle handle) {
@@ -23,72 +23,52 @@ __global__ void count(unsigned *round, cudaGraphConditionalHandle handle) {
   cudaGraphSetConditional(handle, *round < 3);
 }
 
-static std::mt19937 dice(1);
-static bool branches;
-static unsigned *memory, *unused;
-
-// A node after `last` or, where graphs branch, half the time beside it.
-static cudaGraphNode_t add(cudaGraph_t graph, cudaGraphNodeParams &params, cudaGraphNode_t last) {
+static void add_kernel(cudaGraph_t graph, void *function, void **arguments) {
   cudaGraphNode_t node;
-  size_t dependencies = last && !(branches && dice() % 2);
-  CHECK(cudaGraphAddNode(&node, graph, &last, nullptr, dependencies, &params));
-  return node;
+  cudaKernelNodeParams kernel{function, 1, 1, 0, arguments};
+  CHECK(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &kernel));
 }
 
-static cudaGraphNode_t add_kernel(cudaGraph_t graph, void *function, void **arguments,
-                                  cudaGraphNode_t last) {
+static void add_conditional(cudaGraph_t graph, cudaGraphConditionalNodeType type, unsigned *word) {
+  cudaGraphNode_t node;
   cudaGraphNodeParams params{};
-  params.type = cudaGraphNodeTypeKernel;
-  params.kernel.func = function;
-  params.kernel.gridDim = params.kernel.blockDim = 1;
-  params.kernel.kernelParams = arguments;
-  return add(graph, params, last);
-}
-
-// Fills a graph with kernels, memsets and conditionals. Only the kernels share memory, atomically.
-static cudaGraphNode_t fill(cudaGraph_t graph, int depth) {
-  cudaGraphNode_t last = nullptr;
-  for (int left = 1 + dice() % 5; left > 0; left--) {
-    cudaGraphNodeParams params{};
-    unsigned *own = unused += 64;
-    if (depth < 2 && dice() % 3 == 0) {
-      bool loops = dice() % 2;
-      params.type = cudaGraphNodeTypeConditional;
-      params.conditional.type = loops ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf;
-      params.conditional.size = 1;
-      CHECK(cudaGraphConditionalHandleCreate(&params.conditional.handle, graph, 1,
-                                             cudaGraphCondAssignDefault));
-      last = add(graph, params, last);
-      cudaGraph_t body = params.conditional.phGraph_out[0];
-      cudaGraphNode_t end = fill(body, depth + 1);
-      void *arguments[] = {&own, &params.conditional.handle};
-      if (loops) add_kernel(body, (void *)count, arguments, end);
-    } else if (dice() % 3 == 0) {
-      params.type = cudaGraphNodeTypeMemset;
-      params.memset = {own, 0, 9, 1u << dice() % 3, 1 + dice() % 60, 1};
-      last = add(graph, params, last);
-    } else {
-      void *arguments[] = {&memory};
-      last = add_kernel(graph, (void *)work, arguments, last);
-    }
-  }
-  return last;
+  params.type = cudaGraphNodeTypeConditional;
+  params.conditional.type = type;
+  params.conditional.size = 1;
+  CHECK(cudaGraphConditionalHandleCreate(&params.conditional.handle, graph, 1,
+                                         cudaGraphCondAssignDefault));
+  CHECK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &params));
+  void *arguments[] = {&word, &params.conditional.handle};
+  add_kernel(params.conditional.phGraph_out[0], (void *)count, arguments);
 }
 
 int main(int arguments, char **) {
-  branches = arguments == 1;
+  auto type = arguments > 1 ? cudaGraphCondTypeIf : cudaGraphCondTypeWhile;
+  std::mt19937 dice(1);
+  unsigned *words;
   cudaStream_t stream;
-  CHECK(cudaMalloc(&memory, 1 << 16));
+  CHECK(cudaMalloc(&words, 4096));
   CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  for (; graphs < 5000; graphs++) {
+  CHECK(cudaMemsetAsync(words, 0, 4096, stream));
+  for (; graphs < 3000; graphs++) {
+    // The graph has no edges, and each node has a word of its own.
     cudaGraph_t graph;
-    cudaGraphExec_t exec;
     CHECK(cudaGraphCreate(&graph, 0));
-    unused = memory;
-    fill(graph, 0);
+    for (int node = 2 + dice() % 30; node > 0; node--) {
+      unsigned *word = words + node;
+      void *arguments[] = {&word};
+      if (dice() % 4 == 0) {
+        add_conditional(graph, type, word);
+      } else {
+        add_kernel(graph, (void *)work, arguments);
+      }
+    }
+    cudaGraphExec_t exec;
     CHECK(cudaGraphInstantiate(&exec, graph, 0));
-    for (int launch = 0; launch < 3; launch++) CHECK(cudaGraphLaunch(exec, stream));
-    CHECK(cudaStreamSynchronize(stream));
+    for (int launch = 0; launch < 2; launch++) {
+      CHECK(cudaGraphLaunch(exec, stream));
+      CHECK(cudaStreamSynchronize(stream));
+    }
     CHECK(cudaGraphExecDestroy(exec));
     CHECK(cudaGraphDestroy(graph));
   }

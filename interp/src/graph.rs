@@ -12,6 +12,9 @@ use crate::case::EdgeData;
 use crate::op::{Dim3, Op};
 use crate::{Name, Path};
 
+/// The room that a graph starts with, which spares most of them from growing.
+const USUAL_NODES: usize = 16;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Graph {
     /// Removed nodes keep their place, so that indices stay valid.
@@ -164,6 +167,10 @@ impl Graph {
 
     pub fn add_node(&mut self, parameters: Given, inner: Vec<Inner>) -> usize {
         let index = self.nodes.len();
+        if index == 0 {
+            self.nodes.reserve(USUAL_NODES);
+            self.indices.reserve(USUAL_NODES);
+        }
         self.remember(('n', index, 0));
         self.clock += 1;
         self.indices.insert(parameters.name.clone(), index);

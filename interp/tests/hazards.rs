@@ -94,3 +94,33 @@ fn edges_with_different_data_are_a_hazard_in_one_call() {
     assert_eq!(hazards(port, ""), [Hazard::MixedEdgeData]);
     assert_eq!(hazards("", port), [Hazard::MixedEdgeData]);
 }
+
+#[test]
+fn a_port_is_a_hazard_in_a_body_if_nothing_waits_for_its_node() {
+    let hazards = |launched: &str, last: &str| {
+        let lines = format!(
+            "graph ports {{ kernel a fn=nop; kernel b fn=nop {{ after a from-port=2 }}; {last} }}
+            graph g {{ handle h default=1; if c handle=h then=body }}
+            graph body {{ child inner graph=ports }}
+            instantiate x graph={launched}; launch x"
+        );
+        defined(&lines).hazards
+    };
+    assert_eq!(hazards("g", ""), [Hazard::PortInBody]);
+    assert_eq!(hazards("g", "empty end after=a"), []);
+    assert_eq!(hazards("ports", ""), []);
+}
+
+#[test]
+fn relaunching_on_another_stream_is_a_hazard_for_a_graph_without_work() {
+    let hazards = |node: &str, stream: &str| {
+        let lines = format!(
+            "stream other; graph g {{ {node} }}
+            instantiate x graph=g; launch x; launch x stream={stream}"
+        );
+        defined(&lines).hazards
+    };
+    assert_eq!(hazards("empty e", "other"), [Hazard::EmptyRelaunch]);
+    assert_eq!(hazards("empty e", "main"), []);
+    assert_eq!(hazards("kernel k fn=nop", "other"), []);
+}

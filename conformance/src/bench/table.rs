@@ -45,10 +45,13 @@ impl Table {
     }
 }
 
-/// The median, and the further end of its interval in percent.
+/// The median, and the further end of its interval in percent. A single round has no interval.
 fn time(point: &Point) -> String {
     let Point { median_us, low_us, high_us, .. } = *point;
     let decimals = usize::from(median_us < 100.0) + usize::from(median_us < 10.0);
+    if low_us == high_us {
+        return format!("{median_us:.decimals$}");
+    }
     let percent = (high_us - median_us).max(median_us - low_us) / median_us * 100.0;
     format!("{median_us:.decimals$} ±{percent:.0}%")
 }

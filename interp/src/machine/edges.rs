@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::Machine;
 use crate::Path;
 use crate::case::{Dependency, Edge, EdgeData};
+use crate::graph::Graph;
 use crate::op::Op;
 use crate::rules::{Checks, Hazard, Rule, Stop};
 
@@ -13,7 +14,7 @@ const LAUNCH_PORT: u8 = 2;
 const PROGRAMMATIC: u8 = 1;
 
 /// The index of a node in the graph at hand, or `None` for a node of another graph.
-type Source = Option<usize>;
+pub(super) type Source = Option<usize>;
 
 fn check_data(data: EdgeData, from: &Op, to: &Op, checks: &mut Checks) -> Result<(), Stop> {
     let is_kernel = |op: &Op| matches!(op, Op::Kernel(_));
@@ -31,18 +32,19 @@ fn check_data(data: EdgeData, from: &Op, to: &Op, checks: &mut Checks) -> Result
 }
 
 impl Machine {
-    fn resolve_dependency(&self, graph: &Path, dependency: &Dependency) -> Result<Source, Stop> {
-        let home = dependency.foreign.as_ref().unwrap_or(graph);
-        let index = self.objects.find(self.objects.graph(home)?, &dependency.node)?;
-        Ok((home == graph).then_some(index))
-    }
-
-    pub(super) fn resolve_dependencies(
+    /// Finds a dependency of a node in `graph`, which is at `path`.
+    pub(super) fn resolve_dependency(
         &self,
-        graph: &Path,
-        after: &[Dependency],
-    ) -> Result<SmallVec<[Source; 4]>, Stop> {
-        after.iter().map(|dependency| self.resolve_dependency(graph, dependency)).collect()
+        path: &Path,
+        graph: &Graph,
+        dependency: &Dependency,
+    ) -> Result<Source, Stop> {
+        match dependency.foreign.as_ref().filter(|&home| home != path) {
+            None => self.objects.find(graph, &dependency.node).map(Some),
+            Some(home) => {
+                self.objects.find(self.objects.graph(home)?, &dependency.node).map(|_| None)
+            }
+        }
     }
 
     /// The rules for the dependencies of a new node.
@@ -71,7 +73,10 @@ impl Machine {
     fn resolve_edges(&mut self, graph: &Path, edges: &[Edge]) -> Result<Vec<(usize, usize)>, Stop> {
         let target = self.objects.graph(graph)?;
         let resolve = |edge: &Edge| {
-            Ok((self.resolve_dependency(graph, &edge.from)?, self.objects.find(target, &edge.to)?))
+            Ok((
+                self.resolve_dependency(graph, target, &edge.from)?,
+                self.objects.find(target, &edge.to)?,
+            ))
         };
         let ends: Vec<(Source, usize)> = edges.iter().map(resolve).collect::<Result<_, Stop>>()?;
         let scanned: usize = ends.iter().map(|&(_, to)| target.node(to).dependencies.len()).sum();

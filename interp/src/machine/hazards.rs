@@ -2,6 +2,8 @@
 //!
 //! Nothing here changes what a case means. It only lets a campaign steer around those defects.
 
+use rustc_hash::FxHashSet;
+
 use super::Machine;
 use crate::case::EdgeData;
 use crate::graph::{Graph, Node};
@@ -70,6 +72,16 @@ fn branches(graph: &Graph) -> bool {
     !order.windows(2).all(follows) || inner.any(|inner| branches(&inner.graph))
 }
 
+/// Whether `graph`, or any graph in it, has a node that others follow but none waits for.
+fn has_unawaited_port(graph: &Graph) -> bool {
+    let edges = || graph.nodes().flat_map(|(_, node)| &node.dependencies);
+    let awaited: FxHashSet<usize> =
+        edges().filter(|(_, data)| data.is_plain()).map(|&(from, _)| from).collect();
+    let mut inner = graph.nodes().flat_map(|(_, node)| &node.inner);
+    edges().any(|(from, _)| !awaited.contains(from))
+        || inner.any(|inner| has_unawaited_port(&inner.graph))
+}
+
 fn allocated_by(node: &Node) -> Option<&Name> {
     match node.op() {
         Op::Alloc { buffer } => Some(buffer),
@@ -81,7 +93,12 @@ impl Machine {
     pub(super) fn note_launch_hazards(&mut self, graph: &Graph) {
         let mut has_loop = false;
         graph.visit(&mut |node| match node.op() {
-            Op::Conditional(conditional) => has_loop |= conditional.kind == ConditionalKind::While,
+            Op::Conditional(conditional) => {
+                has_loop |= conditional.kind == ConditionalKind::While;
+                if node.inner.iter().any(|body| has_unawaited_port(&body.graph)) {
+                    self.checks.hazard(Hazard::PortInBody);
+                }
+            }
             Op::Memset(_) if !node.enabled => self.checks.hazard(Hazard::DisabledMemset),
             Op::Kernel(kernel) if !node.enabled && kernel.attributes.cooperative => {
                 self.checks.hazard(Hazard::DisabledCooperative);
@@ -90,6 +107,13 @@ impl Machine {
         });
         if has_loop && branches(graph) {
             self.checks.hazard(Hazard::LoopBesideWork);
+        }
+    }
+
+    /// For a launch that only the rule on launches of one executable graph puts behind the last.
+    pub(super) fn note_relaunch_hazards(&mut self, graph: &Graph) {
+        if !graph.any(|node| !matches!(node.op(), Op::Empty | Op::Child { .. })) {
+            self.checks.hazard(Hazard::EmptyRelaunch);
         }
     }
 

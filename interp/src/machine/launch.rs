@@ -24,6 +24,7 @@ impl Machine {
         let tail = self.objects.stream(stream)?.tail;
         if previous.is_some_and(|task| !self.objects.device.is_settled(task)) && previous != tail {
             self.checks.rely_on(Rule::LaunchExecOrder);
+            self.note_relaunch_hazards(&graph);
         }
         let mut events = EventNodes::default();
         let after = tail.into_iter().chain(previous);

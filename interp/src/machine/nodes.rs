@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
+use super::edges::Source;
 use super::lookup::Owner;
 use super::{Machine, outside_model};
 use crate::case::Dependency;
@@ -75,12 +78,16 @@ impl Machine {
         after: &[Dependency],
         flaw: Option<Flaw>,
     ) -> Result<(), Stop> {
-        if self.objects.graph(graph)?.has_used(name) {
+        let target = self.objects.graph(graph)?;
+        if target.has_used(name) {
             let message = format!("`{graph}` already has a node `{name}`");
             return Err(Undefined::ill_formed(message).help("give it another name").into());
         }
+        let mut sources = SmallVec::<[Source; 4]>::new();
+        for dependency in after {
+            sources.push(self.resolve_dependency(graph, target, dependency)?);
+        }
         self.objects.device.charge(1)?;
-        let sources = self.resolve_dependencies(graph, after)?;
         self.check_new_parameters(op, flaw)?;
         let dependencies = self.check_dependencies(graph, &sources, after, op)?;
         let inner = match &**op {

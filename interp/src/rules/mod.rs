@@ -39,6 +39,10 @@ keywords! {
         DisabledAfterChange = "disabled-after-change",
         /// A launch with a WHILE node, in which any two nodes may run side by side.
         LoopBesideWork = "loop-beside-work",
+        /// A launch with a conditional body in which only edges from a port leave a node.
+        PortInBody = "port-in-body",
+        /// A launch of a graph without work, behind its last launch on another stream.
+        EmptyRelaunch = "empty-relaunch",
         /// An update that takes an allocation from an executable graph while it is live.
         LiveAllocation = "live-allocation",
         /// An upload of a graph in which a node has an edge from a port beside another edge.
