@@ -202,7 +202,8 @@ impl<A: Api> Runtime for Gpu<A> {
     fn call(&mut self, action: &Action) -> std::result::Result<Answer, Halt> {
         self.is_idle = false;
         // Most cases begin by building graphs, which leaves the device time to fill the buffers.
-        if action.block().is_none() && !matches!(action, Action::CreateGraph { .. }) {
+        let is_making = matches!(action, Action::CreateGraph { .. } | Action::Instantiate { .. });
+        if action.block().is_none() && !is_making {
             crate::timing::uncounted(|| self.memory.await_filling(&self.api)).map_err(halt)?;
         }
         match self.perform(action) {

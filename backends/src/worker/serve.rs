@@ -1,6 +1,7 @@
 //! The worker's side: it opens a runtime and plays what it is sent, under a watchdog.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 use std::io::{self, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use graphcts_interp::case::Case;
 use graphcts_interp::trace::Ending;
+use rustc_hash::FxBuildHasher;
 
 use super::protocol::{self, Hello, ProtocolError, Reply, Request};
 use super::{HANG_EXIT_CODE, nursery};
@@ -22,6 +24,8 @@ use crate::{Backend, Config, OpenError, Rescue, Runtime};
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(20);
 /// How long a rescue may take. The runtime that it goes through may be stuck too.
 const RESCUE_TIME: Duration = Duration::from_millis(1500);
+/// About as many as can be read while a device finishes a small graph.
+const FETCHED_STEPS: usize = 48;
 
 unsafe extern "C" {
     /// Ends the process without the exit handlers of a runtime that may be stuck or corrupt.
@@ -93,7 +97,9 @@ pub fn serve(
     watch(&shared).rescue = runtime.rescue();
     send(&Reply::Ready(runtime.info()))?;
 
-    for Request { case, plan, deadline, aloud, timing, repeat } in requests {
+    let mut next = None;
+    while let Some(request) = next.take().or_else(|| requests.recv().ok()) {
+        let Request { case, plan, deadline, aloud, timing, repeat } = request;
         watch(&shared).deadline = Instant::now().checked_add(deadline);
         let foreseen = is_forked.then(|| plan.clone());
         // A broken connection is noticed below, once the device is idle.
@@ -113,7 +119,17 @@ pub fn serve(
             None if aloud => play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {
                 let _ = send(&Reply::Entry(entry.clone()));
             }),
-            None => play(&mut *runtime, &case, plan),
+            None => {
+                let mut steps_left = case.steps.len();
+                play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {
+                    steps_left -= usize::from(matches!(entry, Entry::Answer(_)));
+                    // The last step waits for the device, so this is time to spare.
+                    if steps_left == 1 && next.is_none() {
+                        next =
+                            requests.try_recv().ok().inspect(|next| fetch_into_cache(&next.case));
+                    }
+                })
+            }
         };
         watch(&shared).deadline = None;
         // Nobody knows what a wrong call has left behind, and a fork costs less than a false lead.
@@ -129,6 +145,12 @@ pub fn serve(
         let _ = spent.send(case);
     }
     leave(&watch(&shared), 0)
+}
+
+/// Reads the start of a case that another core has decoded, which would else stall each of its calls.
+fn fetch_into_cache(case: &Case) {
+    let steps = &case.steps[..case.steps.len().min(FETCHED_STEPS)];
+    std::hint::black_box(FxBuildHasher.hash_one(steps));
 }
 
 /// Starts the watchdog, and a thread that decodes requests and frees played cases while the runtime works.
