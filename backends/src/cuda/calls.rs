@@ -353,11 +353,7 @@ impl Api for Cuda {
     }
 
     fn begin_capture(&self, stream: Handle, mode: CaptureMode, into: Option<Handle>) -> Result<()> {
-        let mode = match mode {
-            CaptureMode::Global => 0,
-            CaptureMode::ThreadLocal => 1,
-            CaptureMode::Relaxed => 2,
-        };
+        let mode = mode.code();
         // SAFETY: see the module.
         unsafe {
             match into {

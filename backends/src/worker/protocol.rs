@@ -38,6 +38,14 @@ pub(super) struct Request<'a> {
     pub repeat: Option<Repeat>,
 }
 
+impl<'a> Request<'a> {
+    /// To play a case once, and say nothing before its end.
+    fn plain(case: &'a Case, prediction: &Prediction, deadline: Duration) -> Self {
+        let (case, plan) = (Cow::Borrowed(case), prediction.into());
+        Self { case, plan, deadline, aloud: false, timing: None, repeat: None }
+    }
+}
+
 /// A message from a worker.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Reply {
@@ -109,8 +117,7 @@ impl Job {
         deadline: Duration,
         aloud: bool,
     ) -> Result<Self, ProtocolError> {
-        let (case, plan) = (Cow::Borrowed(case), prediction.into());
-        Self::of(&Request { case, plan, deadline, aloud, timing: None, repeat: None })
+        Self::of(&Request { aloud, ..Request::plain(case, prediction, deadline) })
     }
 
     /// A job whose steps are timed: see [`Pipeline::take_timings`](super::Pipeline::take_timings).
@@ -120,15 +127,7 @@ impl Job {
         deadline: Duration,
         timing: Timing,
     ) -> Result<Self, ProtocolError> {
-        let (case, plan) = (Cow::Borrowed(case), prediction.into());
-        Self::of(&Request {
-            case,
-            plan,
-            deadline,
-            aloud: false,
-            timing: Some(timing),
-            repeat: None,
-        })
+        Self::of(&Request { timing: Some(timing), ..Request::plain(case, prediction, deadline) })
     }
 
     /// A job with steps that are repeated: see [`Pipeline::take_readings`](super::Pipeline::take_readings).
@@ -138,15 +137,7 @@ impl Job {
         deadline: Duration,
         repeat: Repeat,
     ) -> Result<Self, ProtocolError> {
-        let (case, plan) = (Cow::Borrowed(case), prediction.into());
-        Self::of(&Request {
-            case,
-            plan,
-            deadline,
-            aloud: false,
-            timing: None,
-            repeat: Some(repeat),
-        })
+        Self::of(&Request { repeat: Some(repeat), ..Request::plain(case, prediction, deadline) })
     }
 
     fn of(request: &Request) -> Result<Self, ProtocolError> {

@@ -1,5 +1,6 @@
 //! The rules of capture itself: nothing runs early, illegal calls, and recovery afterwards.
 
+use graphcts_interp::Keyword;
 use graphcts_interp::case::{Action, CaptureMode, MAIN_STREAM, Query, Scope, Space};
 use graphcts_interp::op::{Dim3, Host, Memset, Op, Region};
 use graphcts_interp::{Name, Path};
@@ -7,21 +8,23 @@ use graphcts_interp::{Name, Path};
 use super::builder::Builder;
 use super::features::Feature;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Mistake {
-    BeginTwice,
-    Unjoined,
-    SyncStream,
-    PollStream,
-    SyncDevice,
-    SyncOtherStream,
-    Allocate,
-    SyncEvent,
-    PollEvent,
-    WaitOutside,
-    Merge,
-    Launch,
-    BadKernel,
+graphcts_interp::keywords! {
+    /// A call that spoils a capture.
+    enum Mistake {
+        BeginTwice = "begin-twice",
+        Unjoined = "unjoined",
+        SyncStream = "sync-stream",
+        PollStream = "poll-stream",
+        SyncDevice = "sync-device",
+        SyncOtherStream = "sync-other-stream",
+        Allocate = "allocate",
+        SyncEvent = "sync-event",
+        PollEvent = "poll-event",
+        WaitOutside = "wait-outside",
+        Merge = "merge",
+        Launch = "launch",
+        BadKernel = "bad-kernel",
+    }
 }
 
 /// The streams and memory that the captures of a case share.
@@ -141,21 +144,7 @@ impl Builder {
     /// A capture with one call that is illegal, at least in some modes.
     fn spoilt_capture(&mut self, stage: &Stage) {
         use Mistake::*;
-        let mistake = self.dice.one_of([
-            BeginTwice,
-            Unjoined,
-            SyncStream,
-            PollStream,
-            SyncDevice,
-            SyncOtherStream,
-            Allocate,
-            SyncEvent,
-            PollEvent,
-            WaitOutside,
-            Merge,
-            Launch,
-            BadKernel,
-        ]);
+        let mistake = Mistake::ALL[self.dice.index(Mistake::ALL.len())];
         let (origin, outsider) = (&stage.origin, self.new_stream());
         let work = self.lone_kernel();
         let exec = (mistake == Launch).then(|| {

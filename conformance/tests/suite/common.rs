@@ -1,5 +1,7 @@
-//! Running the `graphcts` command in a folder of its own.
+//! Running the `graphcts` command in a folder of its own, and finding what some tests need.
 
+use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
@@ -59,4 +61,22 @@ impl Folder {
 /// A file of the repository.
 pub fn in_repository(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "..", name].iter().collect()
+}
+
+/// The value of a variable that `ci/test` sets. Without it a test is skipped loudly, or fails in CI.
+pub fn provided(variable: &str, example: &str) -> Option<OsString> {
+    let value = std::env::var_os(variable);
+    if value.is_none() {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI must set {variable}");
+        // Unlike `eprintln!`, this is not hidden when the test passes.
+        let notice = format!("SKIPPED: set {variable}={example}\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
+    }
+    value
+}
+
+/// The HIP libraries to test, the newest first. `GRAPHCTS_TEST_HIP` has them, separated by colons.
+pub fn hip_libraries() -> Vec<PathBuf> {
+    let list = provided("GRAPHCTS_TEST_HIP", "$(ci/hip-runtime 6.3.3)");
+    list.iter().flat_map(std::env::split_paths).collect()
 }

@@ -11,7 +11,7 @@ use graphcts::portability::Adviser;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
-use crate::common::{Folder, in_repository};
+use crate::common::{Folder, hip_libraries, in_repository};
 
 /// A folder with a copy of every sample, and their names.
 fn samples() -> (Folder, Vec<String>) {
@@ -179,10 +179,8 @@ fn advice_names_what_cuda_does_not_promise() {
 
 #[test]
 fn graphs_come_back_from_the_dumps_of_hip() {
-    let Some(libraries) = std::env::var_os("GRAPHCTS_TEST_HIP") else {
-        return eprintln!("SKIPPED: GRAPHCTS_TEST_HIP names no HIP library");
-    };
-    let (folder, library) = (Folder::new(), std::env::split_paths(&libraries).next().unwrap());
+    let Some(library) = hip_libraries().into_iter().next() else { return };
+    let folder = Folder::new();
     // Plain, verbose, and one of the flags under which a quote stays open.
     for flags in [0, 1, 4] {
         let only = "kernel,memcpy,pitched-memcpy,memset,pitched-memset,host,empty,child,event";

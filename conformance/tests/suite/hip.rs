@@ -1,8 +1,5 @@
 //! AMD's real runtime on the software device.
-//!
-//! `GRAPHCTS_TEST_HIP` lists the libraries to test, separated by colons. `ci/test` sets it.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::Output;
 
@@ -11,7 +8,7 @@ use graphcts::backends::{Backend, Config};
 use graphcts::judge::Verdict;
 use graphcts::results::Results;
 
-use crate::common::{Folder, in_repository};
+use crate::common::{Folder, hip_libraries, in_repository};
 
 struct Runtime {
     library: PathBuf,
@@ -19,14 +16,7 @@ struct Runtime {
 }
 
 fn runtimes() -> Vec<Runtime> {
-    let Some(list) = std::env::var_os("GRAPHCTS_TEST_HIP") else {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI must set GRAPHCTS_TEST_HIP");
-        // Unlike `eprintln!`, this is not hidden when the test passes.
-        let notice = "SKIPPED: no HIP runtime. Set GRAPHCTS_TEST_HIP=$(ci/hip-runtime 6.3.3)\n";
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
-        return Vec::new();
-    };
-    std::env::split_paths(&list).map(|library| Runtime { library, folder: Folder::new() }).collect()
+    hip_libraries().into_iter().map(|library| Runtime { library, folder: Folder::new() }).collect()
 }
 
 impl Runtime {

@@ -211,6 +211,17 @@ keywords! {
     }
 }
 
+impl CaptureMode {
+    /// Its number, which both vendors share.
+    pub fn code(self) -> u32 {
+        match self {
+            Self::Global => 0,
+            Self::ThreadLocal => 1,
+            Self::Relaxed => 2,
+        }
+    }
+}
+
 /// The flags of an instantiation, with the bits of both vendors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct InstantiateFlags(pub u32);
