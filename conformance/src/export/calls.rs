@@ -172,14 +172,18 @@ impl Writer<'_> {
         let set: Vec<&str> = names.iter().filter(|(f, _)| flags.has(*f)).map(|(_, n)| *n).collect();
         let bits = if set.is_empty() { "0".to_owned() } else { set.join(" | ") };
         let uploads = flags.has(InstantiateFlags::UPLOAD);
-        if uploads || self.wanted.wrong.is_some_and(|wrong| wrong.reason().is_some()) {
+        // HIP before 6.2 has only the plain call, so the other is used where it says something.
+        let shows_result = match self.wanted.wrong {
+            Some(wrong) => wrong.reason().is_some(),
+            None => self.wanted.is_exact && !self.wanted.succeeds,
+        };
+        if uploads || shows_result {
             self.source.open();
-            self.line("cudaGraphInstantiateParams p = {};");
+            let stream =
+                if uploads { self.variable("stream", &MAIN_STREAM) } else { "nullptr".to_owned() };
+            self.declare_output("cudaGraphInstantiateParams", "p");
             self.line(format!("p.flags = {bits};"));
-            if uploads {
-                let stream = self.variable("stream", &MAIN_STREAM);
-                self.line(format!("p.uploadStream = {stream};"));
-            }
+            self.line(format!("p.uploadStream = {stream};"));
             self.check(format!("cudaGraphInstantiateWithParams(&{exec}, {graph}, &p)"));
             self.check_info(instantiate_result, ["p.result_out", "p.errNode_out", ""])?;
             self.source.close();
@@ -195,12 +199,12 @@ impl Writer<'_> {
         let graph = graph.map_or(Ok("nullptr".to_owned()), |graph| self.graphs.handle(graph))?;
         self.source.open();
         if self.dialect == Dialect::Hip {
-            self.line("hipGraphNode_t error_node = nullptr;");
-            self.line("hipGraphExecUpdateResult result = {};");
+            self.declare_output("hipGraphNode_t", "error_node");
+            self.declare_output("hipGraphExecUpdateResult", "result");
             self.check(format!("hipGraphExecUpdate({exec}, {graph}, &error_node, &result)"));
             self.check_info(update_result, ["result", "error_node", ""])?;
         } else {
-            self.line("cudaGraphExecUpdateResultInfo info = {};");
+            self.declare_output("cudaGraphExecUpdateResultInfo", "info");
             self.check(format!("cudaGraphExecUpdate({exec}, {graph}, &info)"));
             self.check_info(
                 update_result,
@@ -211,28 +215,33 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Checks the outputs of an update or instantiation that were wrong.
+    /// Declares what an update or instantiation writes to. Zero would read as success.
+    fn declare_output(&mut self, c_type: &str, variable: &str) {
+        self.line(match self.wanted.is_exact {
+            true => format!("auto {variable} = unwritten<{c_type}>();"),
+            false => format!("{c_type} {variable} = {{}};"),
+        });
+    }
+
+    /// Checks the result and the blamed nodes of an update or instantiation.
     fn check_info(&mut self, code: fn(Reason) -> u32, [result, at, from]: [&str; 3]) -> Result {
-        let expected = self.wanted.expected.and_then(|answer| answer.detail.as_deref());
-        let wrong = self.wanted.wrong.and_then(|answer| answer.detail.as_deref());
-        let (
-            Some(Detail::Info { reason, node, from: from_node }),
-            Some(Detail::Info { node: told_node, from: told_from, .. }),
-        ) = (expected, wrong)
+        let expected = self.wanted.expected.filter(|_| self.wanted.is_exact);
+        let Some(Detail::Info { reason, node, from: from_node }) =
+            expected.and_then(|answer| answer.detail.as_deref())
         else {
             return Ok(());
         };
         if let Some(reason) = *reason {
-            self.line(format!("EXPECT_EQUAL({result}, {} /* {reason} */);", code(reason)));
+            self.line(format!("EXPECT_ALIKE({result}, {} /* {reason} */);", code(reason)));
         }
-        for (field, blame, told) in [(at, node, told_node), (from, from_node, told_from)] {
+        for (field, blame) in [(at, node), (from, from_node)] {
             let handle = match blame {
-                _ if field.is_empty() || *told == Blame::NotReported => continue,
+                _ if field.is_empty() => continue,
                 Blame::Node(path) => self.graphs.node_handle(path)?,
                 Blame::Null => "0".to_owned(),
                 Blame::NotReported | Blame::Stranger => continue,
             };
-            self.line(format!("EXPECT_EQUAL({field}, {handle});"));
+            self.line(format!("EXPECT_BLAMED({field}, {handle});"));
         }
         Ok(())
     }

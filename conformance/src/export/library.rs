@@ -125,6 +125,7 @@ fn defined_by(line: &str) -> Option<&str> {
         "#define" => return words(rest).next(),
         // Skips an attribute and its parentheses.
         "__device__" => rest.rsplit(')').next()?,
+        "template" => rest.split_once('>')?.1,
         "HELPER" | "KERNEL" | "static" | "struct" | "enum" | "typedef" | "using" => rest,
         _ => return None,
     };

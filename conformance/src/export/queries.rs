@@ -9,7 +9,6 @@ use super::Result;
 use super::parameters::{kernel_function, naming, prefix};
 use super::source::braces;
 use super::writer::Writer;
-use crate::judge::Verdict;
 
 impl Writer<'_> {
     pub fn query(&mut self, query: &Query) -> Result {
@@ -69,18 +68,16 @@ impl Writer<'_> {
     }
 
     fn check_topology(&mut self, path: &Path, topology: &Topology) -> Result {
-        // Nobody promises the order of these lists, so it counts only if it was the difference.
-        let is_ordered = self.wanted.wrong.is_some()
-            && self.divergence.is_some_and(|found| found.verdict == Verdict::Differs);
         let expect = |writer: &mut Self, actual: String, names: Vec<_>| -> Result {
             let handles = names.into_iter().map(|name| writer.graphs.node_handle(&path.join(name)));
             let handles = handles.collect::<Result<Vec<_>>>()?;
             writer.expect_equal(&format!("{actual}.size()"), Some(&handles.len().to_string()));
-            let same = match braces(handles) {
-                list if is_ordered => format!("({actual} == Nodes({list}))"),
-                list => format!("same_nodes({actual}, {list})"),
-            };
-            writer.expect_equal(&same, Some("true"));
+            let is_ordered = writer.wanted.is_exact && handles.len() > 1;
+            let list = braces(handles);
+            writer.expect_equal(&format!("same_nodes({actual}, {list})"), Some("true"));
+            if is_ordered {
+                writer.line(format!("EXPECT_ALIKE(({actual} == Nodes({list})), true);"));
+            }
             Ok(())
         };
         let nodes = format!("nodes_of({})", self.graphs.handle(path)?);

@@ -6,6 +6,7 @@ using Release = std::function<void()>;
 static std::vector<Release> releases;
 static std::mutex releases_lock;
 static int round_number;
+static bool has_differed;
 
 // Exit codes: 0 no fault, 1 the fault, 2 the program could not tell.
 [[noreturn]] __attribute__((format(printf, 2, 3)))
@@ -65,6 +66,32 @@ static void expect_equal(long long actual, long long expected, int line, const c
 }
 #define EXPECT_EQUAL(actual, expected) \
   expect_equal((long long)(actual), (long long)(expected), __LINE__, #actual " == " #expected)
+
+// An output that nobody promises. The round goes on, in case there is worse to come.
+static void expect_alike(long long actual, long long expected, int line, const char *what) {
+  if (actual == expected) return;
+  printf("line %d: %s\n  expected %lld\n  actual   %lld\n", line, what, expected, actual);
+  fflush(stdout);
+  has_differed = true;
+}
+#define EXPECT_ALIKE(actual, expected) \
+  expect_alike((long long)(actual), (long long)(expected), __LINE__, #actual " == " #expected)
+
+// A call that must be refused, and should be with this code.
+static void expect_code(int status, int expected, int line, const char *call) {
+  if (status == 0) stop(1, "line %d: %s\n  expected an error\n  actual   success", line, call);
+  expect_alike(status, expected, line, call);
+}
+#define REFUSED_WITH(code, ...) expect_code((__VA_ARGS__), code, __LINE__, #__VA_ARGS__)
+
+// What an output holds before a call. A runtime may leave a blamed node so, but not a result.
+template <class Output> Output unwritten() {
+  Output output;
+  memset(&output, 0x5a, sizeof output);
+  return output;
+}
+#define EXPECT_BLAMED(output, node) \
+  if (output != unwritten<cudaGraphNode_t>()) EXPECT_ALIKE(output, node)
 
 static u32 scramble_on_host(u32 word) {
   word = (word ^ word >> 16) * 0x7feb352d;
@@ -389,6 +416,7 @@ static int repeat(void (*play)(), int rounds, int patience_s) {
   do {
     round_number++;
     play();
+    if (has_differed) stop(1, "the outputs above differ, and all else is as expected");
     round_start = time(nullptr);
   } while (round_number < most && (rounds > 0 || round_start - start < 5));
   stop(0, "all is as expected");

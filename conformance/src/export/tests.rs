@@ -18,7 +18,9 @@ const TALLER: &str = "taller {
 #[test]
 fn a_program_expects_what_the_reference_predicts() {
     let source = program(&trial(TALLER), Dialect::Cuda, None).unwrap();
-    assert!(source.contains("REFUSED(cudaGraphExecUpdate(exec_e, graph_new, &info));"));
+    assert!(source.contains("(910 /* update-failure */, cudaGraphExecUpdate(exec_e, graph_new,"));
+    assert!(source.contains("EXPECT_ALIKE(info.result, 5 /* parameters-changed */);"));
+    assert!(source.contains("EXPECT_BLAMED(info.errorNode, node_m_N6);"));
     assert!(source.contains(r#"expect_bytes(buffer_a, 0, "01 00 01 00 00 00 00 00");"#));
     assert!(!source.contains("__global__") && !source.contains("vulkan"));
 }
@@ -35,7 +37,17 @@ fn a_program_follows_an_update_that_the_runtime_accepted() {
     let source = program(&trial, Dialect::Hip, Some((&trace, &divergence))).unwrap();
     assert!(source.contains("ASSUME(true, hipGraphExecUpdate("));
     assert!(source.contains(r#"expect_bytes(buffer_a, 0, "02 00 02 00 02 00 00 00");"#));
-    assert!(!source.contains("cuda"));
+    assert!(!source.contains("cuda") && !source.contains("EXPECT_ALIKE"));
+}
+
+#[test]
+fn a_program_checks_the_result_of_an_update_that_is_refused_with_another_code() {
+    let trial = trial("no-graph { graph g; instantiate e graph=g; update e graph=#null; }");
+    for (dialect, result) in [(Dialect::Cuda, "info.result"), (Dialect::Hip, "result")] {
+        let source = program(&trial, dialect, None).unwrap();
+        assert!(source.contains("REFUSED_WITH(1 /* invalid-value */,"), "{source}");
+        assert!(source.contains(&format!("EXPECT_ALIKE({result}, 1 /* error */);")), "{source}");
+    }
 }
 
 #[test]

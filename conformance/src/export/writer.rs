@@ -19,6 +19,10 @@ pub(super) struct Wanted<'a> {
     pub succeeds: bool,
     /// The runtime answered so against the reference, and the fault lies beyond.
     pub is_assumed: bool,
+    /// Whether to compare all that the judge does, and not only success or refusal.
+    pub is_exact: bool,
+    /// Whether that takes in the error code.
+    pub has_code: bool,
     /// The reference's answer, and the runtime's if that was the fault.
     pub expected: Option<&'a Answer>,
     pub wrong: Option<&'a Answer>,
@@ -82,7 +86,12 @@ impl<'a> Writer<'a> {
                 _ => None,
             };
             let (is_assumed, expected) = (succeeds != predicted, Some(&outcome.answer));
-            self.wanted = Wanted { succeeds, is_assumed, expected, wrong };
+            // A program that shows one fault must pass once that is mended, whatever else differs.
+            let is_exact = self.divergence.is_none() || wrong.is_some();
+            // CUDA's runtime API checks the parameters of nodes itself, with codes of its own.
+            let has_own_codes = self.dialect == Dialect::Cuda && action.op().is_some();
+            let has_code = wrong.is_some() || (is_exact && !has_own_codes);
+            self.wanted = Wanted { succeeds, is_assumed, is_exact, has_code, expected, wrong };
             if previous.replace(action).is_none_or(|previous| starts_a_paragraph(previous, action))
             {
                 self.line("");
@@ -175,12 +184,11 @@ impl<'a> Writer<'a> {
     /// Writes the call of the current step, with the check of its status.
     pub fn check(&mut self, call: impl AsRef<str>) {
         let (call, wanted) = (call.as_ref(), self.wanted);
-        self.line(match (wanted.expected, wanted.wrong) {
+        self.line(match wanted.expected {
             _ if wanted.is_assumed => format!("ASSUME({}, {call});", wanted.succeeds),
             _ if wanted.succeeds => format!("CHECK({call});"),
-            // The codes of the runtime API are not always the driver's, so they count only here.
-            (Some(expected), Some(wrong)) if !wrong.status.is_success() => {
-                format!("EXPECT_EQUAL({call}, {} /* {} */);", expected.status.0, expected.status)
+            Some(Answer { status, .. }) if wanted.has_code => {
+                format!("REFUSED_WITH({} /* {status} */, {call});", status.0)
             }
             _ => format!("REFUSED({call});"),
         });

@@ -1,6 +1,12 @@
 //! `graphcts export`.
 
-use crate::common::Folder;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use graphcts_softhsa::PAGE_FAULT_EXIT_CODE;
+
+use crate::common::{Folder, hip_libraries, in_repository, provided};
 
 const TWO_CASES: &str = "
 case twice {
@@ -40,4 +46,94 @@ fn a_picture_marks_the_culprit_that_a_runtime_shows() {
     let picture = folder.run(&format!("{export} --plant ignore-update"), 0);
     let marked: Vec<&str> = picture.lines().filter(|line| line.contains("firebrick")).collect();
     assert!(matches!(marked[..], [line] if line.contains("salt=2")), "{picture}");
+}
+
+/// Builds exported programs, and runs them on AMD's newest library over the software device.
+struct Bench {
+    compiler: OsString,
+    library: PathBuf,
+    folder: Folder,
+}
+
+impl Bench {
+    fn new() -> Option<Self> {
+        let compiler = provided("GRAPHCTS_TEST_HIPCC", "$PWD/ci/hipcc")?;
+        Some(Self { compiler, library: hip_libraries().into_iter().next()?, folder: Folder::new() })
+    }
+
+    /// Runs the program of `file`. With `follows`, it is exported from a play on that runtime.
+    fn run(&self, file: &Path, follows: bool, rounds: u32) -> Output {
+        let mut export = self.folder.command("export --to hip");
+        if follows {
+            export.args(["--backend", "hip-soft", "--lib"]).arg(&self.library);
+        }
+        let exported = export.arg(file).output().unwrap();
+        assert!(exported.status.success(), "{exported:?}");
+        self.folder.write("repro.hip", exported.stdout);
+
+        let (program, mut compile) = (self.folder.path("repro"), Command::new(&self.compiler));
+        compile.args(["-std=c++17", "-o"]).arg(&program).arg(self.folder.path("repro.hip"));
+        let compiled = compile.output().unwrap();
+        assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
+
+        // Cargo builds the device's shared library beside the tests.
+        let device = std::env::current_exe().unwrap().with_file_name("libgraphcts_softhsa.so");
+        let mut run = Command::new(program);
+        run.arg(rounds.to_string())
+            .env("LD_PRELOAD", device)
+            .env("GPU_MAX_HW_QUEUES", "32")
+            .output()
+            .unwrap()
+    }
+}
+
+#[test]
+fn the_programs_of_findings_reproduce_them() {
+    let Some(bench) = Bench::new() else { return };
+    // One for each kind of symptom. A crash has no exit code.
+    let findings = [
+        ("memset-2d-overrun", Some(1), "buffer a of 128 bytes, from offset 4"),
+        ("fifth-edge", Some(1), "from offset 0"),
+        ("half-applied-update", Some(1), "from offset 0"),
+        ("host-node-in-flight", Some(1), "host node"),
+        ("memset-2d-update", Some(1), "expected success"),
+        ("relaunch-unfreed", Some(1), "expected an error"),
+        ("alloc-update", Some(PAGE_FAULT_EXIT_CODE), ""),
+        ("child-grew", None, ""),
+    ];
+    for (name, exit_code, message) in findings {
+        let output =
+            bench.run(&in_repository(&format!("docs/findings/hip-{name}.kdl")), true, 5000);
+        assert_eq!(output.status.code(), exit_code, "{name}: {output:?}");
+        assert!(String::from_utf8_lossy(&output.stdout).contains(message), "{name}: {output:?}");
+    }
+}
+
+#[test]
+fn the_program_of_a_passing_case_passes_and_that_of_a_difference_does_not() {
+    let Some(bench) = Bench::new() else { return };
+    let run = |last_step: &str| {
+        let case = format!(
+            "format 1
+            case chain {{
+                buffer a size=200; buffer b size=200 space=pinned
+                graph old {{
+                    memset clear dst=a size=8 value=1
+                    kernel first fn=mix dst=a salt=1 after=clear
+                    memcpy copy src=a dst=b after=first
+                    host last fn=mix dst=b salt=2 after=copy
+                }}
+                instantiate e graph=old; launch e; sync; update e graph=old; launch e; sync
+                query topology old
+                {last_step}
+            }}"
+        );
+        bench.folder.write("case.kdl", case);
+        let output = bench.run(&bench.folder.path("case.kdl"), false, 20);
+        (output.status.code(), String::from_utf8(output.stdout).unwrap())
+    };
+    assert_eq!(run(""), (Some(0), "PASS in round 20: all is as expected\n".to_owned()));
+    // HIP refuses this as it should, but does not write the result.
+    let (exit_code, printed) = run("update e graph=#null");
+    assert!(exit_code == Some(1) && printed.contains("result == 1"), "{printed}");
 }
