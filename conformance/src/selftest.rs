@@ -1,31 +1,51 @@
 //! The suite's test of itself: how many generated cases does it take to catch a planted fault?
 //!
 //! The cases are those of `run`, and the verdicts those of the judge. Neither knows of the faults.
+//!
+//! A vendor's runtime has faults of its own, some of them races. So that none of those is taken for
+//! the planted one, a case counts there only if it also catches that fault in the reference.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
+use graphcts_backends::Backend;
 use graphcts_backends::faults::Fault;
-use graphcts_backends::worker::{Job, Launcher, Pipeline, PipelineError};
+use graphcts_backends::worker::{Job, Pipeline, PipelineError};
+use graphcts_interp::trace::Trace;
 use rayon::prelude::*;
 
 use crate::campaign::Trial;
 use crate::generate::{self, Features};
-use crate::judge::{Divergence, Verdict};
+use crate::judge::{Divergence, Verdict, verdict_of};
 
 /// The cases that a worker is sent ahead, and that are generated in one go.
 const WINDOW: usize = 16;
 const DEADLINE: Duration = Duration::from_secs(2);
 /// How often a case is played without the fault, to see that the fault is what fails it.
-const CONTROL_PLAYS: usize = 3;
+const CONTROL_PLAYS: usize = 5;
 
-/// A generated case that failed.
+/// A generated case that showed a fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Catch {
-    /// How many cases were played, this one included.
+    /// How many cases were generated, this one included.
     pub cases: usize,
+    /// `differs` if the fault breaks nothing that the runtime's vendor promises, or else `fail`.
+    pub verdict: Verdict,
     pub signature: String,
+}
+
+/// What became of a planted fault.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fate {
+    Caught(Catch),
+    /// So many cases catch it in the reference, and the runtime gets none of them right anyway.
+    Hidden {
+        unsupported: usize,
+        wrong: usize,
+    },
+    Survived,
 }
 
 /// Plays the same generated cases under one fault after another.
@@ -37,39 +57,96 @@ pub struct Selftest {
     most_cases: usize,
     /// The cases so far. One that is undefined, which is a bug of ours, is `None`.
     cases: Vec<Option<(Trial, Job)>>,
+    /// The worst verdict of some of them without a fault, by number.
+    own_verdicts: HashMap<usize, Verdict>,
+}
+
+/// A case that went wrong.
+struct Suspect {
+    index: usize,
+    trial: Trial,
+    job: Job,
+    trace: Trace,
+}
+
+impl Suspect {
+    fn catch(&self, divergence: &Divergence) -> Catch {
+        let signature = divergence.signature(self.trial.played());
+        Catch { cases: self.index + 1, verdict: divergence.verdict, signature }
+    }
+
+    fn play(&self, pipeline: &mut Pipeline) -> Result<Option<Divergence>, PipelineError> {
+        pipeline.submit(self.job.clone());
+        let trace = pipeline.next_trace()?.unwrap_or_default();
+        Ok(self.trial.judge(&trace, pipeline.info().vendor))
+    }
+}
+
+/// Whether `verdict` is `least` or worse.
+fn reaches(verdict: Verdict, least: Verdict) -> bool {
+    verdict == least || verdict == Verdict::Fail
 }
 
 impl Selftest {
     /// A test on the runtime of `control` that gives each fault `most_cases` cases.
     pub fn new(control: Pipeline, seed: u64, features: Features, most_cases: usize) -> Self {
-        Self { control, seed, features, most_cases, cases: Vec::new() }
+        let (cases, own_verdicts) = Default::default();
+        Self { control, seed, features, most_cases, cases, own_verdicts }
     }
 
-    /// The first case that fails with `fault` and not without it.
-    pub fn catch(&mut self, fault: Fault) -> Result<Option<Catch>, PipelineError> {
-        let mut launcher: Launcher = self.control.launcher().clone();
-        launcher.config.fault = Some(fault);
-        let mut pipeline = Pipeline::start(launcher)?;
-        let mut from = 0;
-        while let Some(catch) = self.first_failure(&mut pipeline, from)? {
-            if !self.fails_by_itself(catch.cases - 1)? {
-                return Ok(Some(catch));
+    /// Looks for the first case that goes wrong with `fault` and not without it.
+    pub fn plant(&mut self, fault: Fault) -> Result<Fate, PipelineError> {
+        let least = if fault.breaks_a_promise() { Verdict::Fail } else { Verdict::Differs };
+        let backend = self.control.launcher().config.backend;
+        let mut reference = self.start(Backend::Cpu, Some(fault))?;
+        let mut planted = None;
+        let (mut from, mut unsupported, mut wrong, mut missed) = (0, 0, 0, 0);
+        while let Some(suspect) = self.first_suspect(&mut reference, from, least)? {
+            from = suspect.index + 1;
+            let vendor = self.control.info().vendor;
+            let Some(expected) = suspect.trial.judge(&suspect.trace, vendor) else { continue };
+            match self.own_verdict(&suspect)? {
+                Verdict::Unsupported | Verdict::Inconclusive => unsupported += 1,
+                own if reaches(own, expected.verdict) => wrong += 1,
+                _ if backend == Backend::Cpu => return Ok(Fate::Caught(suspect.catch(&expected))),
+                _ => {
+                    let planted = match &mut planted {
+                        Some(planted) => planted,
+                        none => none.insert(self.start(backend, Some(fault))?),
+                    };
+                    let seen = suspect.play(planted)?;
+                    match seen.filter(|seen| reaches(seen.verdict, expected.verdict)) {
+                        Some(seen) => return Ok(Fate::Caught(suspect.catch(&seen))),
+                        None => missed += 1,
+                    }
+                }
             }
-            from = catch.cases;
         }
-        Ok(None)
+        let is_hidden = missed == 0 && unsupported + wrong > 0;
+        Ok(if is_hidden { Fate::Hidden { unsupported, wrong } } else { Fate::Survived })
     }
 
-    /// The first case that fails with no fault planted.
+    /// The first case that fails in the reference with no fault planted.
     pub fn false_alarm(&mut self) -> Result<Option<Catch>, PipelineError> {
-        self.first_failure(&mut Pipeline::start(self.control.launcher().clone())?, 0)
+        let mut reference = self.start(Backend::Cpu, None)?;
+        let suspect = self.first_suspect(&mut reference, 0, Verdict::Fail)?;
+        let vendor = reference.info().vendor;
+        Ok(suspect.and_then(|it| Some(it.catch(&it.trial.judge(&it.trace, vendor)?))))
     }
 
-    fn first_failure(
+    fn start(&self, backend: Backend, fault: Option<Fault>) -> Result<Pipeline, PipelineError> {
+        let mut launcher = self.control.launcher().clone();
+        (launcher.config.backend, launcher.config.fault) = (backend, fault);
+        Pipeline::start(launcher)
+    }
+
+    /// The first case from number `from` on whose verdict is `least` or worse.
+    fn first_suspect(
         &mut self,
         pipeline: &mut Pipeline,
         from: usize,
-    ) -> Result<Option<Catch>, PipelineError> {
+        least: Verdict,
+    ) -> Result<Option<Suspect>, PipelineError> {
         let (mut waiting, mut in_flight) = (from..self.most_cases, VecDeque::new());
         loop {
             while in_flight.len() < WINDOW
@@ -82,24 +159,28 @@ impl Selftest {
                 }
             }
             let Some(index) = in_flight.pop_front() else { return Ok(None) };
-            let Some((trial, _)) = &self.cases[index] else { continue };
-            if let Some(divergence) = next_failure(pipeline, trial)? {
+            let Some((trial, job)) = &self.cases[index] else { continue };
+            let trace = pipeline.next_trace()?.unwrap_or_default();
+            if reaches(verdict_of(trial.judge(&trace, pipeline.info().vendor).as_ref()), least) {
                 pipeline.clear();
-                let signature = divergence.signature(trial.played());
-                return Ok(Some(Catch { cases: index + 1, signature }));
+                return Ok(Some(Suspect { index, trial: trial.clone(), job: job.clone(), trace }));
             }
         }
     }
 
-    fn fails_by_itself(&mut self, index: usize) -> Result<bool, PipelineError> {
-        let Some((trial, job)) = &self.cases[index] else { return Ok(false) };
+    fn own_verdict(&mut self, suspect: &Suspect) -> Result<Verdict, PipelineError> {
+        if let Some(&known) = self.own_verdicts.get(&suspect.index) {
+            return Ok(known);
+        }
+        let mut worst = Verdict::Pass;
         for _ in 0..CONTROL_PLAYS {
-            self.control.submit(job.clone());
-            if next_failure(&mut self.control, trial)?.is_some() {
-                return Ok(true);
+            worst = worst.max(verdict_of(suspect.play(&mut self.control)?.as_ref()));
+            if worst > Verdict::Differs {
+                break;
             }
         }
-        Ok(false)
+        self.own_verdicts.insert(suspect.index, worst);
+        Ok(worst)
     }
 
     fn generate_up_to(&mut self, index: usize) {
@@ -113,14 +194,4 @@ impl Selftest {
             Some((trial, job))
         }));
     }
-}
-
-/// Where the next trace of `pipeline`, which is that of `trial`, fails.
-fn next_failure(
-    pipeline: &mut Pipeline,
-    trial: &Trial,
-) -> Result<Option<Divergence>, PipelineError> {
-    let trace = pipeline.next_trace()?.unwrap_or_default();
-    let divergence = trial.judge(&trace, pipeline.info().vendor);
-    Ok(divergence.filter(|divergence| divergence.verdict == Verdict::Fail))
 }

@@ -149,6 +149,8 @@ faults! {
     ExecDiesWithGraph = "exec-dies-with-graph",
     /// The destructor of a user object runs while a graph still holds it.
     UserObjectDiesEarly = "user-object-dies-early",
+    /// The destructor of a user object never runs.
+    UserObjectLeaks = "user-object-leaks",
     /// A launch succeeds although the last one's allocation is still live.
     RelaunchFreesAllocation = "relaunch-frees-allocation",
     /// The flag that frees allocations on launch has no effect.
@@ -163,4 +165,12 @@ faults! {
     ElseNeverRuns = "else-never-runs",
     /// A graph with an empty conditional body never ends.
     EmptyBodyHangs = "empty-body-hangs",
+}
+
+impl Fault {
+    /// Whether it breaks a promise. No manual says how soon a user object is destroyed, so no case
+    /// can tell a leak from a destructor that is late.
+    pub fn breaks_a_promise(self) -> bool {
+        self != Self::UserObjectLeaks
+    }
 }

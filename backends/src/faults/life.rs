@@ -36,6 +36,9 @@ pub(super) fn intercept(faulty: &mut Faulty, action: &mut Action) -> Option<Repl
         (Fault::UserObjectDiesEarly, Action::Query(Query::Released { .. })) => {
             return Some(Ok(Answer::value(true)));
         }
+        (Fault::UserObjectLeaks, Action::Query(Query::Released { .. })) => {
+            return Some(Ok(Answer::value(false)));
+        }
         (Fault::RelaunchFreesAllocation, Action::Instantiate { graph, flags, .. })
             if history.nodes_in(graph).iter().any(|(_, n)| matches!(*n.op, Op::Alloc { .. })) =>
         {

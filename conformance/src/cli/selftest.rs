@@ -6,9 +6,10 @@ use graphcts::backends::Backend;
 use graphcts::backends::faults::Fault;
 use graphcts::diagnostic::{Diagnostic, printable};
 use graphcts::interp::Keyword;
-use graphcts::selftest::Selftest;
+use graphcts::judge::Verdict;
+use graphcts::selftest::{Catch, Fate, Selftest};
 
-use super::{Exit, Outcome, backend, generate, keyword, tell};
+use super::{Exit, Failure, Outcome, backend, generate, keyword, tell};
 
 /// The median number of cases that a fault may take.
 const MEDIAN_TARGET: usize = 100;
@@ -16,7 +17,7 @@ const MEDIAN_TARGET: usize = 100;
 /// Plants faults in a runtime, and reports how many generated cases it takes to catch each
 ///
 /// It runs on `cpu` unless --backend names `hip-soft`. It exits with 1 if a fault survives, if the
-/// median of all faults is above 100 cases, or if a case fails on `cpu` with no fault planted.
+/// median on `cpu` is above 100 cases, or if a case fails there with no fault planted.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  graphcts selftest\n  graphcts selftest drop-edge --seed 7")]
 pub struct Args {
@@ -54,29 +55,38 @@ pub fn run(mut args: Args, out: &mut impl Write) -> Outcome {
     let mut selftest = Selftest::new(control, seed, args.generator.features(), most);
 
     writeln!(out, "{:30} {:>6}  caught as", "fault", "cases")?;
-    let mut counts = Vec::new();
+    let (mut counts, mut hidden) = (Vec::new(), 0);
     for &fault in faults {
-        match selftest.catch(fault).map_err(|error| backend::explain(kind, error))? {
-            Some(catch) => {
-                writeln!(out, "{fault:30} {:6}  {}", catch.cases, printable(&catch.signature))?;
-                counts.push(catch.cases);
+        match selftest.plant(fault).map_err(|error| backend::explain(kind, error))? {
+            Fate::Caught(Catch { cases, verdict, signature, .. }) => {
+                let mark = if verdict == Verdict::Differs { "differs: " } else { "" };
+                writeln!(out, "{fault:30} {cases:6}  {mark}{}", printable(&signature))?;
+                counts.push(cases);
             }
-            None => writeln!(out, "{fault:30} {:>6}  SURVIVED", format!(">{most}"))?,
+            Fate::Hidden { unsupported, wrong } if kind != Backend::Cpu => {
+                let why = format!("{unsupported} unsupported, {wrong} wrong without it");
+                writeln!(out, "{fault:30} {:>6}  hidden: its cases are {why}", "-")?;
+                hidden += 1;
+            }
+            _ => writeln!(out, "{fault:30} {:>6}  SURVIVED", format!(">{most}"))?,
         }
+    }
+    let (caught, visible) = (counts.len(), faults.len() - hidden);
+    if visible == 0 {
+        return Err(Failure::not_done("this runtime hides every fault, so nothing was tested"));
     }
     counts.sort_unstable();
     // A survivor counts as slower than any catch.
-    let median = counts.get(faults.len() / 2);
+    let median = counts.get(visible / 2);
     let shown = |count: Option<&usize>| count.map_or(format!("over {most}"), usize::to_string);
-    let (middle, slowest) = (shown(median), shown(counts.get(faults.len() - 1)));
-    writeln!(
-        out,
-        "\n{} of {} caught; cases: median {middle}, most {slowest}",
-        counts.len(),
-        faults.len()
-    )?;
-    let is_quick = !args.faults.is_empty() || median.is_some_and(|&cases| cases <= MEDIAN_TARGET);
-    let mut is_good = counts.len() == faults.len() && is_quick;
+    let (middle, slowest) = (shown(median), shown(counts.get(visible - 1)));
+    writeln!(out, "\n{caught} of {visible} caught; cases: median {middle}, most {slowest}")?;
+    if hidden > 0 {
+        writeln!(out, "{hidden} more cannot show on this runtime")?;
+    }
+    let has_target = args.faults.is_empty() && kind == Backend::Cpu;
+    let is_quick = !has_target || median.is_some_and(|&cases| cases <= MEDIAN_TARGET);
+    let mut is_good = caught == visible && is_quick;
 
     // A vendor's library has faults of its own, so only the reference must pass every case.
     if kind == Backend::Cpu {
