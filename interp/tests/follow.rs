@@ -129,3 +129,9 @@ fn handles_are_in_doubt_after_an_update_from_a_graph_that_was_built_differently(
     };
     assert_eq!((doubt("a b"), doubt("b a")), (None, Some(Rule::UpdatePairing)));
 }
+
+#[test]
+fn only_the_rules_on_what_may_change_can_be_waived() {
+    let waivable = [Rule::UpdateNodeCount, Rule::SetChildTopology];
+    assert!(waivable.into_iter().all(Rule::may_be_waived) && !Rule::UpdateSource.may_be_waived());
+}

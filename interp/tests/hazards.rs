@@ -124,3 +124,56 @@ fn relaunching_on_another_stream_is_a_hazard_for_a_graph_without_work() {
     assert_eq!(hazards("empty e", "main"), []);
     assert_eq!(hazards("kernel k fn=nop", "other"), []);
 }
+
+/// Asserts that the case has just `hazard` with `risky` in place of its `@`, and none with the others.
+#[track_caller]
+fn only_with(hazard: Hazard, lines: &str, risky: &str, harmless: &[&str]) {
+    assert_eq!(defined(&lines.replace('@', risky)).hazards, [hazard], "{risky}");
+    for twin in harmless {
+        assert_eq!(defined(&lines.replace('@', twin)).hazards, [], "{twin}");
+    }
+}
+
+#[test]
+fn a_launch_with_a_disabled_memset_or_cooperative_kernel() {
+    let lines = "buffer a size=4
+        graph g { kernel plain fn=nop; kernel all fn=nop cooperative=#true; memset m dst=a value=1 }
+        instantiate x graph=g; disable x node=@; launch x";
+    only_with(Hazard::DisabledMemset, lines, "m", &["plain", "m; enable x node=m"]);
+    only_with(Hazard::DisabledCooperative, lines, "all", &["plain"]);
+}
+
+#[test]
+fn an_upload_with_an_edge_from_a_port_beside_another() {
+    let port = "after p from-port=2";
+    for upload in ["instantiate x graph=g; upload x", "instantiate x graph=g upload=#true"] {
+        let lines =
+            format!("graph g {{ kernel p fn=nop; empty q; kernel r fn=nop {{ @ }} }}; {upload}");
+        let risky = format!("{port}; after q");
+        only_with(Hazard::UploadWithPort, &lines, &risky, &[port, "after p; after q"]);
+    }
+}
+
+#[test]
+fn an_operand_that_moves_to_pageable_memory_unseen() {
+    let buffers = "buffer out size=4; buffer pinned size=4 space=pinned
+        buffer registered size=4 space=registered; buffer pageable size=4 space=pageable";
+    let lines = format!(
+        "{buffers}; graph g {{ memcpy c src=pinned src-as=TYPE dst=out }}
+        instantiate x graph=g; set x node=c {{ memcpy src=@ src-as=TYPE dst=out }}"
+    );
+    only_with(
+        Hazard::CopyToPageable,
+        &lines.replace("TYPE", "unified"),
+        "pageable",
+        &["registered"],
+    );
+    assert_eq!(defined(&lines.replace("TYPE", "host").replace('@', "pageable")).hazards, []);
+
+    let in_a_body = format!(
+        "{buffers}; graph g {{ handle h default=1; if i handle=h then=b }}
+        graph b {{ memcpy c src=pinned dst=out }}
+        instantiate x graph=g; set x node=\"i/b/c\" {{ memcpy src=@ dst=out }}"
+    );
+    only_with(Hazard::CopyToPageable, &in_a_body, "pageable", &["registered"]);
+}

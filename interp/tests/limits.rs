@@ -2,15 +2,12 @@
 
 mod common;
 
-use common::{defined, twins, undefined};
-use graphcts_interp::limits;
+use common::{case, defined, repeat, twins, undefined};
+use graphcts_interp::case::Action;
 use graphcts_interp::rules::Rule;
+use graphcts_interp::{limits, predict};
 
 const RUN: &str = "instantiate x graph=g; launch x";
-
-fn repeat(count: usize, line: impl Fn(usize) -> String) -> String {
-    (1..=count).map(|index| line(index) + "\n").collect()
-}
 
 /// Graphs `g0` to `g{levels}`, each with `width` copies of the one before.
 fn nested(levels: usize, width: usize) -> String {
@@ -25,6 +22,54 @@ fn nested(levels: usize, width: usize) -> String {
 fn too_large(what: &str, lines: &str) {
     let message = undefined(Rule::CaseLimits, lines).message;
     assert!(message.contains(what), "{message}");
+}
+
+/// Nodes that, with the graphs of [`nested`] up to `g18` inside them, make `total` nodes.
+fn children(mut total: usize) -> Vec<String> {
+    let mut nodes = Vec::new();
+    for level in (0..=18).rev() {
+        let size = (3 << level) - 1;
+        while total >= size {
+            total -= size;
+            nodes.push(format!("child c{} graph=g{level}", nodes.len()));
+        }
+    }
+    nodes.extend((total == 1).then(|| "empty odd".to_owned()));
+    nodes
+}
+
+#[test]
+fn nodes_and_operations_up_to_the_limit() {
+    let graphs = nested(18, 2);
+    let nodes = children(limits::NODES).join("; ");
+    let lines = format!("{graphs} graph g {{ {nodes}; @ }}; destroy g");
+    assert!(twins(Rule::CaseLimits, &lines, "empty more", "").message.contains("in one graph"));
+
+    let nodes = children(limits::OPERATIONS - defined(&graphs).cost.operations);
+    let parents = repeat(nodes.len(), |n| format!("graph parent{n} {{ {} }}", nodes[n - 1]));
+    let lines = format!("{graphs}{parents} graph g {{ @ }}");
+    assert!(twins(Rule::CaseLimits, &lines, "empty more", "").message.contains("operations"));
+}
+
+#[test]
+fn bodies_nest_as_deep_as_the_limit() {
+    let level =
+        |n: usize| format!("graph b{} {{ handle h{n}; if i handle=h{n} then=b{n} }}", n - 1);
+    let deepest = limits::NESTING;
+    let spare = "graph b0 { handle spare; if last handle=spare then=end }; graph end {}";
+    let mut case = case(&format!("{} graph b{deepest} {{}}; {spare}", repeat(deepest, level)));
+    assert!(predict(&case).is_ok());
+
+    // The reader has a limit of its own, so only a program can put a node any deeper.
+    let body = |n| ["i".into(), format!("b{n}").into()];
+    for step in &mut case.steps {
+        if let Action::AddNode { graph, node, .. } = &mut step.action
+            && node == "last"
+        {
+            *graph = graph.iter().cloned().chain((1..=deepest).flat_map(body)).collect();
+        }
+    }
+    assert!(predict(&case).unwrap_err().message.contains("levels"));
 }
 
 #[test]
@@ -71,26 +116,50 @@ fn an_endless_loop() {
 #[test]
 fn buffers_delays_and_grids() {
     too_large("bytes in buffers", "buffer a size=4000000000");
+    twins(Rule::CaseLimits, "buffer a size=@ space=graph", "335544321", "335544320");
+    let many = |space: &str| repeat(32, |n| format!("buffer b{n} size=1 space={space}"));
+    twins(Rule::CaseLimits, &(many("symbol") + "buffer c size=1 space=@"), "symbol", "device");
+    defined(&(many("device") + "buffer c size=1"));
+    let batch = format!("graph g {{ batch b {{ {} @ }} }}", "barrier\n".repeat(255));
+    twins(Rule::CaseLimits, &batch, "barrier", "");
     twins(Rule::CaseLimits, "buffer a size=@ space=symbol", "16385", "16384");
     twins(Rule::CaseLimits, "pause delay-us=@", "1000001", "1000000");
-    too_large("microseconds of delay", &"pause delay-us=1000000\n".repeat(31));
+    let pauses = "pause delay-us=1000000\n".repeat(30) + "pause delay-us=@";
+    assert!(twins(Rule::CaseLimits, &pauses, "1", "0").message.contains("microseconds of delay"));
     let grid = "graph g { kernel k fn=nop grid=@ block=1024 }";
     twins(Rule::CaseLimits, grid, "4194305", "4194304");
 }
 
 #[test]
-fn traffic_and_reading_back() {
-    let buffer = "buffer a size=16000000 fill=0\n";
-    too_large("read back", &format!("{buffer}{}", "sync\n".repeat(50)));
-    too_large("traffic", &format!("{buffer}{}", "memset m dst=a value=1\n".repeat(300)));
+fn traffic_and_the_search_for_an_order() {
+    // An alloc and a free each count as their bytes and 128 more, without touching any.
+    let launches = |size: u64, beside: &str| {
+        format!(
+            "buffer t size={size} space=graph
+            graph g {{ alloc a buffer=t; {beside}; empty e after=a; free f buffer=t after=e }}
+            instantiate x graph=g; {}",
+            "launch x; sync\n".repeat(8)
+        )
+    };
+    // The last 64 are counted after the last check.
+    let most = (limits::TRAFFIC_BYTES + 64) / 16 - 128;
+    defined(&launches(most, ""));
+    too_large("traffic", &launches(most + 1, ""));
+    // Only a chain is ordered without a search.
+    too_large("traffic", &launches(most - 4, "empty fork after=a"));
+}
+
+#[test]
+fn reading_back() {
+    let lines = format!("buffer a size=@ fill=0\n{}", "sync\n".repeat(40));
+    assert!(twins(Rule::CaseLimits, &lines, "16777153", "16777152").message.contains("read back"));
 }
 
 #[test]
 fn millions_of_rows() {
-    too_large(
-        "ranges",
-        "buffer a size=8000000; memset m dst=a size=1 height=4000000 pitch=2 value=1",
-    );
+    let lines = "buffer a size=2000002; memset m dst=a size=1 pitch=2 value=1 @";
+    let fault = twins(Rule::CaseLimits, lines, "height=1000001", "height=1000000 dst-offset=1");
+    assert!(fault.message.contains("ranges"), "{fault}");
 }
 
 #[test]

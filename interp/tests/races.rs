@@ -187,3 +187,21 @@ fn handles_and_semaphores_race_like_memory() {
     );
     twins(RaceWriteWrite, &semaphore, "", "after=one");
 }
+
+#[test]
+fn the_host_reads_a_semaphore_only_once_it_has_waited_for_the_signal() {
+    let lines = "semaphore s; semaphore-signal n { semaphore s value=1 }; @; query semaphore s";
+    twins(RaceWriteRead, lines, "", "sync");
+}
+
+#[test]
+fn an_event_that_one_launch_records_twice_or_also_waits_for_orders_nothing() {
+    let lines = "buffer a size=4; stream side; event e; event other
+        graph g { memset m dst=a value=1; event-record r event=e after=m; event-record s event=@ }
+        instantiate x graph=g; launch x; wait e stream=side; memset late dst=a value=2 stream=side";
+    twins(RaceWriteWrite, lines, "e", "other");
+    let lines = "buffer a size=4; stream side; event e; event other
+        graph g { event-wait w event=e; memset m dst=a value=1 after=w; event-record r event=@ }
+        instantiate x graph=g; memset early dst=a value=2 stream=side; record e stream=side; launch x";
+    twins(RaceWriteWrite, lines, "e", "other");
+}

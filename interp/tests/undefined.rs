@@ -22,6 +22,7 @@ fn a_copy_must_not_overlap_itself() {
     let lines =
         format!("buffer a size=16; graph g {{ memcpy c src=a dst=a dst-offset=@ size=8 }}; {RUN}");
     twins(Rule::MemcpyOverlap, &lines, "7", "8");
+    twins(Rule::MemcpyOverlap, &lines.replace("dst-offset", "src-offset"), "7", "8");
 }
 
 #[test]
@@ -89,6 +90,8 @@ fn the_host_frees_only_what_is_idle_and_no_longer_used() {
 fn a_stream_frees_an_allocation_once() {
     let lines = format!("{SCRATCH}; alloc a buffer=t; free f buffer=t; @");
     twins(Rule::MemoryLifetime, &lines, "free again buffer=t", "");
+    let lines = format!("{SCRATCH}; alloc a buffer=t; free f buffer=t offset=@");
+    twins(Rule::MemoryLifetime, &lines, "4", "0");
 }
 
 #[test]
@@ -244,4 +247,115 @@ fn an_address_is_unknown_once_nothing_holds_it() {
     twins(Rule::CaseOutsideModel, &captured, "allocate", "");
     let on_stream = format!("{SCRATCH}; alloc a buffer=t; @; {user}");
     twins(Rule::CaseOutsideModel, &on_stream, "free f buffer=t", "");
+}
+
+#[test]
+fn an_alloc_needs_a_graph_buffer_of_its_own() {
+    let lines = format!("{SCRATCH}; @; graph g {{ alloc a buffer=t }}");
+    for wrong in ["graph first { alloc a buffer=t }", "alloc a buffer=t", "alloc a buffer=out"] {
+        twins(Rule::CaseWellFormed, &lines, wrong, "alloc a buffer=t; free f buffer=t");
+    }
+}
+
+#[test]
+fn a_stream_takes_no_empty_list_and_no_bad_node_but_a_kernel() {
+    let lines = "buffer a size=4; semaphore s; @";
+    twins(Rule::CaseWellFormed, lines, "batch n", "batch n { write a value=1 }");
+    let signal = "semaphore-signal n { semaphore s value=1 }";
+    twins(Rule::CaseWellFormed, lines, "semaphore-signal n", signal);
+    let kernel = "kernel n fn=nop grid=0 { expect invalid-value }";
+    twins(
+        Rule::CaseOutsideModel,
+        lines,
+        "memset n dst=a element=2 dst-offset=1 size=2 value=1",
+        kernel,
+    );
+    defined(
+        "buffer a size=4; begin-capture c; allocate
+        memset n dst=a value=1 { expect capture-invalidated }; end-capture
+        instantiate x graph=c { expect skipped }",
+    );
+}
+
+#[test]
+fn a_setter_needs_its_names_even_if_it_is_refused() {
+    let lines = format!(
+        "{SCRATCH}; buffer unmade size=8 space=graph; event e; semaphore s
+        graph g {{ kernel n fn=nop; alloc a buffer=t; handle h }}
+        graph other {{}}; set g node=n {{ @ }}"
+    );
+    for (wrong, right) in [
+        ("child graph=nowhere", "child graph=other"),
+        ("free buffer=unmade", "free buffer=t"),
+        ("event-record event=nowhere", "event-record event=e"),
+        ("semaphore-wait { semaphore nowhere value=1 }", "semaphore-wait { semaphore s value=1 }"),
+        ("if handle=nowhere then=body", "if handle=h then=body"),
+    ] {
+        twins(Rule::CaseWellFormed, &lines, wrong, right);
+    }
+}
+
+#[test]
+fn what_a_refused_call_would_have_made_is_skipped() {
+    defined(
+        "graph leaf { kernel k fn=nop }
+        graph g { kernel bad fn=nop grid=0; child c graph=leaf after=bad }
+        instantiate x graph=g; disable x node=\"c/k\" { expect skipped }
+        begin-capture first; begin-capture second { expect illegal-state }; end-capture
+        instantiate y graph=second { expect skipped }",
+    );
+}
+
+#[test]
+fn attributes_are_set_one_at_a_time() {
+    let lines = "graph g { kernel k fn=nop }; set-attributes g node=k @";
+    for wrong in ["priority=0 cluster=1", "cooperative=#true priority=0 cluster=1"] {
+        twins(Rule::CaseWellFormed, lines, wrong, "cluster=1");
+    }
+}
+
+#[test]
+fn a_graph_is_known_to_move_only_when_fresh_and_with_its_memory_only_to_the_top() {
+    let moves = "graph g { child c graph=inner move=#true }";
+    let lines = format!("graph inner {{}}; @; {moves}");
+    twins(Rule::CaseOutsideModel, &lines, "instantiate x graph=inner", "");
+    let lines = format!(
+        "{SCRATCH}; graph inner {{}}; {moves}; graph last {{ @ }}
+        graph \"g/c\" {{ child c graph=last move=#true }}"
+    );
+    twins(Rule::CaseOutsideModel, &lines, "alloc a buffer=t", "");
+    defined(
+        "graph leaf {}; graph g { child c graph=leaf }
+        graph other {
+            child copied graph=\"g/c\" { expect success }
+            child moved graph=\"g/c\" move=#true { expect rule=child.owned }
+        }",
+    );
+}
+
+#[test]
+fn a_capture_keeps_other_calls_from_its_graph_and_its_events() {
+    let lines = "graph other {}; begin-capture c; child n graph=@; end-capture";
+    twins(Rule::CaseOutsideModel, lines, "c", "other");
+    let lines = "stream side; begin-capture c mode=@; query stream side; end-capture";
+    twins(Rule::CaseOutsideModel, lines, "global", "relaxed");
+    let lines = format!(
+        "event e; graph g {{ event-wait n event=e }}; begin-capture c; @; end-capture; {RUN}"
+    );
+    twins(Rule::CaseOutsideModel, &lines, "record e", "");
+}
+
+#[test]
+fn a_blocked_wait_points_at_itself_and_at_the_call() {
+    let wait = "semaphore-wait hold { semaphore s value=1 }";
+    let steps = |rule, lines: &str| -> Vec<usize> {
+        undefined(rule, lines).labels.iter().map(|&(step, _)| step).collect()
+    };
+    assert_eq!(steps(Rule::WaitReleased, &format!("semaphore s; {wait}; allocate")), [0, 1]);
+    let raise = "semaphore-signal raise { semaphore s value=1 }";
+    let unordered = format!("semaphore s; graph g {{ {wait}; {raise} }}; {RUN}");
+    assert_eq!(steps(Rule::WaitReleased, &unordered), [2, 1]);
+    let overlap = format!("buffer a size=4; graph g {{ memcpy c src=a dst=a }}; {RUN}");
+    assert_eq!(steps(Rule::MemcpyOverlap, &overlap), [1]);
+    assert_eq!(steps(Rule::CaseWellFormed, "allocate; launch x"), [1]);
 }

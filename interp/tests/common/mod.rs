@@ -42,6 +42,11 @@ pub fn twins(rule: Rule, lines: &str, wrong: &str, right: &str) -> Undefined {
     undefined(rule, &lines.replace('@', wrong))
 }
 
+/// A line for each number from 1 to `count`.
+pub fn repeat(count: usize, line: impl Fn(usize) -> String) -> String {
+    (1..=count).map(|index| line(index) + "\n").collect()
+}
+
 /// Seeded random numbers.
 pub struct Random(u32);
 

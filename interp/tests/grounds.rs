@@ -1,0 +1,132 @@
+//! The rule that a success rests on, and the doubts of a case. They decide between `fail` and
+//! `differs` when a runtime answers otherwise.
+
+mod common;
+
+use common::defined;
+use graphcts_interp::op::NodeType;
+use graphcts_interp::rules::Rule;
+
+const BUFFERS: &str = "buffer a size=64; buffer b size=64; buffer pinned size=64 space=pinned";
+
+/// The rule of the last step before the final sync.
+#[track_caller]
+fn ground(lines: &str) -> Rule {
+    let outcomes = defined(&format!("{BUFFERS}; {lines}")).outcomes;
+    let outcome = outcomes[outcomes.len() - 2].clone().unwrap();
+    assert!(outcome.answer.status.is_success(), "{outcome:?} in\n{lines}");
+    outcome.rule
+}
+
+#[track_caller]
+fn doubt(lines: &str) -> Option<Rule> {
+    defined(&format!("{BUFFERS}; {lines}")).doubt.map(|(_, rule)| rule)
+}
+
+#[test]
+fn a_new_node_rests_on_what_is_odd_about_it() {
+    let nodes = [
+        ("memcpy n src=a dst=b size=4", Rule::CallValid),
+        ("memcpy n src=a dst=b size=4 src-as=device", Rule::CallValid),
+        ("memcpy n src=pinned dst=b size=4 src-as=device", Rule::MemcpyMappedAsDevice),
+        ("memcpy n src=a dst=b size=4 height=2 src-pitch=4 dst-pitch=4", Rule::CallValid),
+        ("memcpy n src=a dst=b size=4 height=2 src-pitch=4", Rule::MemcpyDense),
+        ("memcpy n src=a dst=b size=4 depth=2 src-pitch=4 dst-pitch=4", Rule::MemcpyDense),
+        (
+            "memcpy n src=a dst=b size=4 depth=2 src-pitch=4 dst-pitch=4 src-rows=1 dst-rows=1",
+            Rule::CallValid,
+        ),
+        ("memset n dst=a value=0xff", Rule::CallValid),
+        ("memset n dst=a value=0x100", Rule::MemsetWideValue),
+        ("memset n dst=a element=2 value=0xffff", Rule::CallValid),
+        ("memset n dst=a element=2 value=0x10000", Rule::MemsetWideValue),
+        ("kernel n fn=nop { after first }", Rule::CallValid),
+        ("kernel n fn=nop { after first from-port=2 }", Rule::EdgeEarlyStart),
+        ("semaphore-wait n", Rule::NodeEmptyList),
+    ];
+    for (node, rule) in nodes {
+        assert_eq!(ground(&format!("graph g {{ kernel first fn=nop; {node} }}")), rule, "{node}");
+    }
+}
+
+#[test]
+fn an_update_rests_on_the_weakest_rule_that_it_needs() {
+    let memset = "memset n dst=a size=4 value=1";
+    let changes = [
+        (memset, memset, Rule::UpdateIdentical),
+        (memset, "memset n dst=a size=4 value=2", Rule::UpdateMemsetValue),
+        (memset, "memset n dst=a size=8 value=2", Rule::UpdateMemset1dSize),
+        (memset, "memset n dst=pinned size=4 value=1", Rule::UpdateOperandMapping),
+        ("memcpy n src=a dst=b", "memcpy n src=a dst=b", Rule::UpdateIdentical),
+        ("memcpy n src=a dst=b", "memcpy n src=b dst=a", Rule::UpdateMemcpyLinear),
+        ("host n salt=1", "host n salt=1", Rule::UpdateIdentical),
+        ("host n salt=1", "host n salt=2", Rule::UpdateHost),
+    ];
+    for (old, new, rule) in changes {
+        let graphs = format!("graph old {{ {old} }}; graph new {{ {new} }}");
+        let lines = format!("{graphs}; instantiate x graph=old; update x graph=new");
+        assert_eq!(ground(&lines), rule, "{old} to {new}");
+    }
+}
+
+#[test]
+fn other_calls_name_their_ground_too() {
+    let exec = "graph g { empty e; kernel k fn=nop }; instantiate x graph=g";
+    let steps = [
+        ("", Rule::CallValid),
+        ("instantiate y graph=g node-priority=#true", Rule::InstantiateOptions),
+        ("upload x", Rule::InstantiateOptions),
+        ("set x node=e { empty }", Rule::SetEmpty),
+        ("set x node=k { kernel fn=nop }", Rule::SetParameters),
+        ("query capture main", Rule::CaptureDefers),
+    ];
+    for (step, rule) in steps {
+        assert_eq!(ground(&format!("{exec}; {step}")), rule, "{step}");
+    }
+}
+
+#[test]
+fn a_call_that_is_refused_at_a_later_edge_leaves_the_earlier_ones_in_doubt() {
+    let adding = |edges: &str| {
+        doubt(&format!("graph g {{ empty p; empty q after=p; empty r; add-edges {{ {edges} }} }}"))
+    };
+    assert_eq!(adding("edge p r; edge q r"), None);
+    assert_eq!(adding("edge p q; edge q r"), None);
+    assert_eq!(adding("edge q r; edge p q"), Some(Rule::EdgePartialCall));
+}
+
+#[test]
+fn a_disabled_node_is_in_doubt_once_it_may_have_been_paired_otherwise() {
+    let after_update_to = |edge: &str| {
+        doubt(&format!(
+            "graph old {{ kernel p fn=nop; kernel q fn=nop; add-edge p q }}
+            graph new {{ kernel p fn=nop; kernel q fn=nop; add-edge {edge} }}
+            instantiate x graph=old; disable x node=p; update x graph=new; launch x"
+        ))
+    };
+    assert_eq!((after_update_to("p q"), after_update_to("q p")), (None, Some(Rule::UpdatePairing)));
+}
+
+#[test]
+fn coverage_holds_only_what_a_case_met() {
+    let coverage = |steps: &str| {
+        let graph = "stream side; graph g { kernel k fn=nop }; instantiate x graph=g";
+        defined(&format!("{graph}; {steps}")).coverage
+    };
+    let rules = [
+        (Rule::LaunchExecOrder, "launch x; launch x stream=side", "launch x; launch x"),
+        (
+            Rule::LaunchExecOrder,
+            "launch x; launch x stream=side",
+            "launch x; sync; launch x stream=side",
+        ),
+        (Rule::LaunchInFlight, "launch x; destroy x", "launch x; sync; destroy x"),
+        (Rule::EnableSurvives, "disable x node=k; update x graph=g", "update x graph=g"),
+    ];
+    for (rule, meets, misses) in rules {
+        let has = |steps| coverage(steps).kept.iter().any(|kept| kept == rule);
+        assert_eq!((has(meets), has(misses)), (true, false), "{rule}");
+    }
+    let has = |node_type| coverage("").has_node_type(node_type);
+    assert_eq!((has(NodeType::Kernel), has(NodeType::Memset)), (true, false));
+}
