@@ -3,4 +3,5 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-link-arg-benches=-Wl,--export-dynamic-symbol=hsa_*");
+    println!("cargo::rustc-link-arg-benches=-Wl,--export-dynamic-symbol=sched_yield");
 }

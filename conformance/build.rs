@@ -5,4 +5,5 @@ fn main() {
     println!("cargo::rerun-if-changed=corpus");
     println!("cargo::rerun-if-changed=baselines");
     println!("cargo::rustc-link-arg-bin=graphcts-softhsa=-Wl,--export-dynamic-symbol=hsa_*");
+    println!("cargo::rustc-link-arg-bin=graphcts-softhsa=-Wl,--export-dynamic-symbol=sched_yield");
 }

@@ -2,7 +2,7 @@
 //!
 //! The crate defines the `hsa_*` functions that `libamdhip64` imports. To put them in place of
 //! AMD's, either preload the shared library, or link the crate into an executable with
-//! `-Wl,--export-dynamic-symbol=hsa_*`.
+//! `-Wl,--export-dynamic-symbol=hsa_*`, and the same for `sched_yield`.
 //!
 //! The device executes no GPU code. It knows the kernels of graphcts and HIP's own copy and fill
 //! kernels by name, and runs them in the most awkward order that HSA allows.

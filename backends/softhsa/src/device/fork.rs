@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use super::{Locked, device, threads};
+use super::{Locked, QUIET_PERIOD, device, threads};
 
 /// How long a fork waits for a handler to return. The handler may be what is forking.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -27,7 +27,7 @@ extern "C" fn before() {
     // A handler may hold locks of HIP's, which nobody would release in the child.
     while state.is_in_handler && start.elapsed() < PATIENCE {
         drop(state);
-        std::thread::yield_now();
+        std::thread::sleep(QUIET_PERIOD);
         state = device().lock();
     }
     HELD.set(Some(state));

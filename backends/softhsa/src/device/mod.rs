@@ -4,6 +4,7 @@
 //! runs on whichever thread waits for it or polls for it, or else when the host goes quiet.
 
 mod fork;
+mod spinning;
 mod threads;
 
 use std::collections::VecDeque;
@@ -25,7 +26,7 @@ pub const COPY_ENGINES: usize = 3;
 /// This many looks at unfinished signals, with no submission between them, count as waiting.
 const POLLS_BEFORE_RUNNING: u32 = 64;
 
-/// How long the host may do nothing with the device before held work runs anyway.
+/// How often a waiting thread looks at what the host may have done without telling us.
 const QUIET_PERIOD: Duration = Duration::from_millis(1);
 
 /// How long other work is held while a host function runs. It may be waiting for that work.
@@ -89,13 +90,14 @@ pub struct Device {
 
 type Locked<'a> = MutexGuard<'a, State>;
 
+static DEVICE: LazyLock<Device> = LazyLock::new(|| {
+    threads::start();
+    fork::expect_forks();
+    Device::new(seed())
+});
+
 /// The device of this process, which starts on first use.
 pub fn device() -> &'static Device {
-    static DEVICE: LazyLock<Device> = LazyLock::new(|| {
-        threads::start();
-        fork::expect_forks();
-        Device::new(seed())
-    });
     &DEVICE
 }
 
@@ -302,6 +304,11 @@ impl Device {
 }
 
 impl State {
+    /// Whether a handler is running or about to.
+    fn has_handlers(&self) -> bool {
+        self.is_in_handler || !self.due.is_empty()
+    }
+
     fn is_in_host_function(&mut self) -> bool {
         self.host_function
             .take_if(|(signal, until)| signal.load() <= 0 || Instant::now() >= *until);

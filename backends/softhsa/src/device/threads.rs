@@ -1,19 +1,25 @@
 //! The device's own two threads. One calls signal handlers. The other runs held work when the host
 //! goes quiet, since the host may be waiting in a way that we cannot see.
 
+use std::cell::Cell;
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 use super::{Device, Locked, QUIET_PERIOD, device};
-use crate::signal::Signal;
 use crate::stop::gap;
 
-/// Before 6.3, HIP synchronises by submitting a watched packet and spinning until the handler has
-/// run. Once it has been seen to do that, we look for it this often.
-const HASTY_PERIOD: Duration = Duration::from_micros(30);
+/// How long the host may do nothing with the device before held work runs anyway. A host that is
+/// merely slow or preempted must not reach it, or else a failure would not recur.
+const HOLD_PERIOD: Duration = Duration::from_millis(20);
 
-/// For how long after that sight.
-const HASTE_LASTS: Duration = Duration::from_millis(20);
+thread_local! {
+    static IS_HANDLER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this is the thread that calls signal handlers.
+pub fn is_handler() -> bool {
+    IS_HANDLER.get()
+}
 
 pub fn start() {
     spawn("softhsa-handler", || device().call_handlers());
@@ -28,9 +34,13 @@ fn spawn(name: &str, body: fn()) {
 
 impl Device {
     fn call_handlers(&self) {
+        IS_HANDLER.set(true);
         loop {
             let woken = self.handler_due.wait_while(self.lock(), |state| {
                 state.is_in_handler = !state.due.is_empty();
+                if !state.is_in_handler {
+                    self.wake_waiters(state);
+                }
                 !state.is_in_handler
             });
             // The lock is released here, because handlers call back into the device.
@@ -45,22 +55,18 @@ impl Device {
 
     fn run_when_quiet(&self) {
         let mut state = self.lock();
-        let (mut quiet_since, mut hasty_until) = (Instant::now(), Instant::now());
+        let mut quiet_since = Instant::now();
         loop {
             let seen = state.activity;
             drop(state);
-            let is_hasty = Instant::now() < hasty_until;
-            std::thread::sleep(if is_hasty { HASTY_PERIOD } else { QUIET_PERIOD });
+            std::thread::sleep(HOLD_PERIOD / 4);
             state = self.lock();
             if state.activity == seen {
-                let goal = state.last_watched.take().filter(|signal| signal.load() > 0);
-                if goal.is_some() {
-                    hasty_until = Instant::now() + HASTE_LASTS;
-                } else if quiet_since.elapsed() < QUIET_PERIOD {
+                if quiet_since.elapsed() < HOLD_PERIOD {
                     continue;
                 }
-                state = self.run_until_disturbed(state, goal);
-                state.is_timer_parked = goal.is_none() && state.schedule.pending() == 0;
+                state = self.run_until_disturbed(state);
+                state.is_timer_parked = state.schedule.pending() == 0;
                 let woken = self.timer_needed.wait_while(state, |state| state.is_timer_parked);
                 state = woken.unwrap_or_else(PoisonError::into_inner);
             }
@@ -68,10 +74,10 @@ impl Device {
         }
     }
 
-    /// Runs work until the goal is reached, none is left, or another thread takes an interest.
-    fn run_until_disturbed<'a>(&self, mut state: Locked<'a>, goal: Option<&Signal>) -> Locked<'a> {
-        while state.schedule.pending() > 0 && goal.is_none_or(|signal| signal.load() > 0) {
-            if state.is_in_host_function() || !self.step(&mut state, goal) {
+    /// Runs work until none is left, or another thread takes an interest.
+    fn run_until_disturbed<'a>(&self, mut state: Locked<'a>) -> Locked<'a> {
+        while state.schedule.pending() > 0 {
+            if state.is_in_host_function() || !self.step(&mut state, None) {
                 let seen = state.activity;
                 state = self.sleep(state, QUIET_PERIOD);
                 if state.activity != seen {
