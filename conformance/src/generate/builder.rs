@@ -12,7 +12,7 @@ use super::features::{Feature, Features};
 pub(super) struct Builder {
     pub dice: Dice,
     pub case: Case,
-    features: Features,
+    pub features: Features,
     /// The bytes of one cell. Buffers are rows of cells, and grow as cells are needed.
     pub cell_size: u32,
     /// The next number for each kind of name.

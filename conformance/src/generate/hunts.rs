@@ -36,6 +36,66 @@ fn copy(src: &Region, dst: &Region) -> Op {
 }
 
 impl Builder {
+    /// Graphs of plain kernels and children that change shape, so that a runtime has no other
+    /// ground for refusing the update.
+    pub fn rewirings(&mut self) {
+        let plain = [Feature::Kernel, Feature::Child, Feature::Delay, Feature::Rewire];
+        self.features = plain.into_iter().filter(|&feature| self.has(feature)).collect();
+        self.tenants();
+    }
+
+    /// An update that moves the edge of a reader further down a chain. Every node keeps its number
+    /// of dependencies, and the reader needs the new edge.
+    pub fn moved_edge(&mut self) {
+        let length = self.dice.between(2, 4);
+        let slots: Vec<Region> = (0..=length).map(|_| self.buffer(SLOT, Space::Device)).collect();
+        let first = self.dice.between(0, length - 2);
+        let [old, new] = [first, self.dice.between(first + 1, length - 1)].map(|read| {
+            let (graph, read) = (self.graph(), read as usize);
+            let writers = self.chain_of_writers(&graph, &slots[1..]);
+            let reader = self.paced(Some(&slots[read + 1]), &slots[0], false);
+            self.add(&graph, reader, &[&writers[read]]);
+            graph
+        });
+        self.run_and_update(&old, &new);
+    }
+
+    /// An update in which a child gains or loses a node, and its parent stays as it is.
+    pub fn resized_child(&mut self) {
+        if !self.has(Feature::Child) {
+            return self.moved_edge();
+        }
+        let slots: Vec<Region> = (0..4).map(|_| self.buffer(SLOT, Space::Device)).collect();
+        let (fewer, has_sibling) = (self.dice.between(1, 2) as usize, self.dice.percent(50));
+        let mut sizes = [fewer, fewer + 1];
+        self.dice.shuffle(&mut sizes);
+        let [old, new] = sizes.map(|size| {
+            let inner = self.graph();
+            self.chain_of_writers(&inner, &slots[1..=size]);
+            let graph = self.graph();
+            self.add(&graph, Op::Child { graph: inner, moved: false }, &[]);
+            self.chain_of_writers(&graph, &slots[..usize::from(has_sibling)]);
+            graph
+        });
+        self.run_and_update(&old, &new);
+    }
+
+    fn chain_of_writers(&mut self, graph: &Path, slots: &[Region]) -> Vec<Name> {
+        let mut writers: Vec<Name> = Vec::new();
+        for slot in slots {
+            let writer = self.paced(None, slot, true);
+            writers.push(self.add(graph, writer, writers.last().as_slice()));
+        }
+        writers
+    }
+
+    fn run_and_update(&mut self, old: &Path, new: &Path) {
+        let exec = self.run(old);
+        self.sync();
+        self.update(&exec, new);
+        self.launch(&exec, &MAIN_STREAM);
+    }
+
     /// A `mix` kernel that is slow only if it is told to be.
     fn paced(&mut self, src: Option<&Region>, dst: &Region, is_slow: bool) -> Op {
         let kernel = Kernel { delay_us: if is_slow { SLOW_US } else { 0 }, ..self.mix(src, dst) };

@@ -51,13 +51,16 @@ fn build(mut dice: Dice, allowed: Features) -> Case {
     let features = allowed.draw(&mut dice);
     let mut builder = Builder::new(dice, features);
     type Scenario = fn(&mut Builder);
-    let scenarios: [(Feature, u32, Scenario); 10] = [
+    let scenarios: [(Feature, u32, Scenario); 13] = [
         (Feature::Alloc, 16, Builder::allocations),
         (Feature::Event, 6, Builder::event_handoff),
         (Feature::Semaphore, 10, Builder::semaphores),
         (Feature::Batch, 6, Builder::memory_wait),
         (Feature::Refusals, 24, Builder::refusal),
         (Feature::CaptureRules, 14, Builder::capture),
+        (Feature::Rewire, 8, Builder::rewirings),
+        (Feature::Rewire, 2, Builder::moved_edge),
+        (Feature::Rewire, 2, Builder::resized_child),
         (Feature::Fans, 7, Builder::fan_in),
         (Feature::Fans, 5, Builder::fan_out),
         (Feature::BigGraphs, 4, Builder::big_graph),
