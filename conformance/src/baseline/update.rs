@@ -44,8 +44,9 @@ impl Baseline {
         };
         for finding in results.findings.iter().filter(|finding| !finding.unattributed) {
             let cases = run.cases(finding)?;
+            let is_intermittent = finding.is_intermittent(cases.len());
             let new = entry(finding.verdict, &finding.signature, finding.headline(), cases);
-            self.add(Entry { is_intermittent: finding.is_intermittent(), ..new }, &before);
+            self.add(Entry { is_intermittent, ..new }, &before);
         }
         for missing in results.unsupported.keys() {
             let what = "the runtime lacks a function, or says that it does not support this";

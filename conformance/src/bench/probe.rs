@@ -57,7 +57,7 @@ pub(super) struct Probe {
 impl Probe {
     pub fn new(script: Script, nodes: u32, options: &Options) -> Result<Self, Problem> {
         let Script { case, on_host, on_device } = script;
-        let mut trial = Trial::new(case).map_err(|error| Problem::Omitted(error.message))?;
+        let trial = Trial::new(case).map_err(|error| Problem::Omitted(error.message))?;
         let prediction = trial.prediction();
         if let Some(hazard) = prediction.hazards.first() {
             return Err(Problem::Omitted(format!("it may fault a device: {hazard}")));
@@ -81,7 +81,7 @@ impl Probe {
             nodes,
             job: job.map_err(|error| Problem::Omitted(error.to_string()))?,
             calls: trial.played().actions().map(|action| action.keyword()).collect(),
-            expected: trial.lowered.prediction.sights.pop(),
+            expected: trial.prediction().sights.last().cloned(),
             on_host,
             on_device,
             medians: BTreeMap::new(),

@@ -132,6 +132,7 @@ impl Findings {
         exhibit: Exhibit,
         history: &[Arc<Trial>],
     ) -> Result<bool, CampaignError> {
+        let exhibit = self.triage.lighten(exhibit)?;
         let known: Vec<Suspect> = self.groups.iter().map(Group::suspect).collect();
         let dossier = match self.triage.triage(exhibit.clone(), &known, history)? {
             Triaged::Slow => return Ok(false),
@@ -169,7 +170,7 @@ impl Findings {
     fn add(&mut self, trigger: Trigger, exhibit: Exhibit) -> Result<&mut Dossier, CampaignError> {
         let verdict = exhibit.sighting.divergence.verdict;
         let mut dossier = self.archive.open(trigger.to_string(), exhibit, false)?;
-        let is_intermittent = dossier.finding.is_intermittent();
+        let is_intermittent = dossier.finding.is_intermittent(dossier.exhibit.earlier.len() + 1);
         let new = Suspect { trigger: &trigger, is_intermittent: false };
         let mut position = 0;
         while let Some(group) = self.groups.get(position) {

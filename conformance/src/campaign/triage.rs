@@ -8,11 +8,14 @@ use graphcts_interp::rules::Hazard;
 
 use super::trial::Trial;
 use crate::judge::{Divergence, Verdict};
-use crate::reduce::{Exhibit, Lab, Reducer, candidate, with_syncs};
+use crate::reduce::{Exhibit, Lab, Reducer, candidate, scaled_down, with_syncs};
 use crate::trigger::{Facts, Trigger, Way};
 
 /// The most time for one reduction, so that one slow failure leaves some for the others.
 const TIME_FOR_ONE: Duration = Duration::from_secs(40);
+
+/// A case that reads back more than this takes as long as hundreds of others.
+const HEAVY_BYTES: u64 = 1 << 20;
 
 /// A known finding, which a failure may belong to.
 #[derive(Clone, Copy)]
@@ -55,7 +58,7 @@ impl Suspect<'_> {
             && !trigger.is_delayed()
             && !trigger.needs().is_empty()
             && trigger.way().is_akin_to(&exhibit.way())
-            && Facts::beside(&exhibit.trial, &exhibit.sighting.trace).hold(trigger)
+            && Facts::of_failure(&exhibit.trial, &exhibit.sighting).hold(trigger)
     }
 }
 
@@ -89,6 +92,20 @@ impl Triage {
             seen.divergence.verdict == Verdict::Fail && seen.way(&patient).is_about_results()
         });
         Ok(sighting.map(|sighting| Exhibit::new(patient, sighting)))
+    }
+
+    /// The same failure with small buffers, if it has large ones and does not need them.
+    pub fn lighten(&mut self, exhibit: Exhibit) -> Result<Exhibit, PipelineError> {
+        let is_heavy = exhibit.trial.prediction().cost.observed > HEAVY_BYTES;
+        if is_heavy
+            && !self.is_dangerous(&exhibit)
+            && let Some(light) = candidate(scaled_down(&exhibit.trial.case), &exhibit.trial)
+            && let Some(sighting) = self.lab.run(&light)?
+            && sighting.way(&light).is_akin_to(&exhibit.way())
+        {
+            return Ok(Exhibit::new(light, sighting));
+        }
+        Ok(exhibit)
     }
 
     /// Looks into a failure that came after the cases of `history` in its worker.
@@ -151,8 +168,9 @@ impl Triage {
             Reducer::new(lab, until).avoiding(avoid.clone()).reduce(exhibit)
         };
         exhibit = reduce(&mut self.lab, exhibit)?;
-        // It may have recurred only because the lab's worker was spoilt as the campaign's was.
-        if exhibit.rate.recurred == 0 && !way.is_hang() && self.recur(&mut exhibit, history)? {
+        // The lab's worker may have been spoilt, so that what failed there passes in a fresh one.
+        let was_misled = !exhibit.is_reduced && !way.is_hang() && Instant::now() < until;
+        if was_misled && (exhibit.rate.recurred > 0 || self.recur(&mut exhibit, history)?) {
             exhibit = reduce(&mut self.lab, exhibit)?;
         }
         if exhibit.rate.recurred == 0 {
@@ -292,7 +310,7 @@ impl Triage {
     ) -> Result<bool, PipelineError> {
         if trigger.is_delayed()
             || (trigger.needs().is_empty() && !trigger.way().is_like(way))
-            || !Facts::beside(&exhibit.trial, &exhibit.sighting.trace).hold(trigger)
+            || !Facts::of_failure(&exhibit.trial, &exhibit.sighting).hold(trigger)
         {
             return Ok(false);
         }

@@ -1,5 +1,6 @@
 //! A trial: one case, made ready for a worker and for the judge.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use graphcts_backends::worker::{Job, ProtocolError};
@@ -17,12 +18,13 @@ use crate::judge::{self, Divergence};
 pub struct Trial {
     /// As it was written or generated.
     pub case: Case,
-    pub lowered: Lowered,
+    /// Shared, since a prediction holds every buffer at every sync.
+    pub lowered: Arc<Lowered>,
 }
 
 impl Trial {
     pub fn new(case: Case) -> Result<Self, Undefined> {
-        Ok(Self { lowered: route::lower(&case)?, case })
+        Ok(Self { lowered: Arc::new(route::lower(&case)?), case })
     }
 
     /// The case with its route spelt out.

@@ -132,8 +132,6 @@ impl Lab {
         tries: u32,
     ) -> Result<Option<Sighting>, PipelineError> {
         self.prepare(earlier)?;
-        // A hang is mostly a race between threads, and is too costly to measure the rate of.
-        let tries = if way.is_hang() { tries.max(RERUNS) } else { tries };
         let patience = if way.is_hang() && self.has_cheap_workers() { HANG_HASTE } else { 1.0 };
         for _ in 0..tries {
             let Some(sighting) = self.play(trial, patience, way.is_fatal())? else { continue };

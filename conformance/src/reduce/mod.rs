@@ -21,7 +21,7 @@ use graphcts_interp::rules::Hazard;
 pub(crate) use graphs::chain;
 pub(crate) use lab::HANG_PATIENCE;
 pub use lab::{Lab, Rate, Sighting};
-pub(crate) use parameters::make_plain;
+pub(crate) use parameters::{make_plain, scaled_down};
 pub(crate) use search::candidate;
 pub(crate) use steps::{remove, with_syncs};
 
@@ -65,10 +65,9 @@ impl Exhibit {
     }
 
     pub fn trigger(&self) -> Trigger {
-        match &self.earlier[..] {
-            [] => Trigger::of(&self.trial, &self.sighting),
-            earlier => Trigger::of_earlier(self.way(), earlier),
-        }
+        // If any earlier case will do, the failure only depends on the state of the heap or the like.
+        let delayed = Trigger::of_earlier(self.way(), &self.earlier);
+        if delayed.needs().is_empty() { Trigger::of(&self.trial, &self.sighting) } else { delayed }
     }
 
     /// Measures its rate in a fresh worker, and says whether it recurs there.
@@ -138,9 +137,13 @@ impl<'a> Reducer<'a> {
     pub fn reduce(&mut self, mut original: Exhibit) -> Result<Exhibit, PipelineError> {
         let mut exhibit = original.clone();
         self.drop_earlier(&mut exhibit)?;
+        if exhibit.way().is_hang() && exhibit.earlier.is_empty() {
+            self.sharpen_hang(&mut exhibit)?;
+        }
         if exhibit.way().is_fatal() && exhibit.earlier.is_empty() {
             self.leap_and_learn(&mut exhibit)?;
         }
+        self.drop_reshaping(&mut exhibit)?;
         self.shrink_earlier(&mut exhibit)?;
         self.shrink(&mut exhibit)?;
         self.sharpen(&mut exhibit)?;
@@ -228,11 +231,26 @@ impl<'a> Reducer<'a> {
         let is_race = way.is_about_results() && exhibit.earlier.is_empty();
         let mut search = Search::new(exhibit.trial.clone(), self.until);
         let mut tries = exhibit.rate.tries();
+        // The call that waits is what makes a hang certain. And without its change of shape, an update
+        // would slip into showing some other bug.
+        let pinned = match way.is_hang() {
+            true => Some(trigger::culprit(&exhibit.trial, &exhibit.sighting)),
+            false => trigger::accepted_reshaping(&exhibit.trial, &exhibit.sighting),
+        };
         loop {
             let has_shrunk = search.round(&mut |trial| {
+                if pinned.as_ref().is_some_and(|need| !Facts::of(trial).meet(need)) {
+                    return Ok(false);
+                }
                 let Some(sighting) = self.look_for(&way, &exhibit.earlier, trial, tries)? else {
                     return Ok(false);
                 };
+                if pinned
+                    .as_ref()
+                    .is_some_and(|need| !Facts::of_failure(trial, &sighting).meet(need))
+                {
+                    return Ok(false);
+                }
                 for _ in 1..if is_race { SIGHTINGS } else { 1 } {
                     if self.look_for(&way, &[], trial, tries)?.is_none() {
                         return Ok(false);
@@ -252,6 +270,30 @@ impl<'a> Reducer<'a> {
                 return Ok(());
             }
         }
+    }
+
+    /// Takes out an accepted update to another shape if the failure has nothing to do with it.
+    fn drop_reshaping(&mut self, exhibit: &mut Exhibit) -> Result<(), PipelineError> {
+        let (way, tries) = (exhibit.way(), exhibit.rate.tries());
+        if let Some(need) = trigger::accepted_reshaping(&exhibit.trial, &exhibit.sighting)
+            && let Some(trial) = need.take_out(&exhibit.trial, &exhibit.sighting.trace)
+            && let Some(sighting) = self.look_for(&way, &exhibit.earlier, &trial, tries)?
+        {
+            (exhibit.trial, exhibit.sighting) = (trial, sighting);
+        }
+        Ok(())
+    }
+
+    /// Makes a hang that comes of a race certain if it can, since a rare one is hardly reducible.
+    fn sharpen_hang(&mut self, exhibit: &mut Exhibit) -> Result<(), PipelineError> {
+        let sharper = candidate(steps::with_stream_syncs(&exhibit.trial.case), &exhibit.trial);
+        if let Some(trial) = sharper
+            && let Some(sighting) = self.look_for(&exhibit.way(), &[], &trial, 1)?
+        {
+            (exhibit.trial, exhibit.sighting) = (trial, sighting);
+            exhibit.rate = Rate { runs: 1, recurred: 1 };
+        }
+        Ok(())
     }
 
     /// Makes a race show more often, by slowing each kernel down in turn.

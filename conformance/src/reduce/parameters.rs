@@ -111,6 +111,19 @@ fn move_operands(op: &mut Op, place: impl Fn(u32, u32) -> (u32, u32)) {
     }
 }
 
+/// `case` with no operand of more than a page, and no buffer of more than two.
+pub(crate) fn scaled_down(case: &Case) -> Case {
+    const PAGE: u32 = 4096;
+    let mut case = case.clone();
+    for step in &mut case.steps {
+        step.expect.clear();
+        let place = |offset, size: u32| (offset % PAGE, size.min(PAGE));
+        step.action.op_mut().into_iter().for_each(|op| move_operands(op, place));
+    }
+    case.buffers.iter_mut().for_each(|buffer| buffer.size = buffer.size.min(2 * PAGE));
+    case
+}
+
 /// Keeps one half of what a kernel reads, which for a join is the work of many nodes.
 fn halve_source(op: &mut Op, keeps_second: bool) {
     each_kernel(op, |kernel| {

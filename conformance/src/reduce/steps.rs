@@ -143,13 +143,24 @@ pub(crate) fn remove(case: &mut Case, positions: &[usize]) {
 
 /// `case` with a sync after each launch, so that none is in flight during a later call.
 pub(crate) fn with_syncs(case: &Case) -> Case {
-    let steps = case.steps.iter().flat_map(|step| {
-        let is_launch = matches!(step.action, Action::Launch { .. });
-        [step.clone()].into_iter().chain(is_launch.then(|| Action::Sync(Scope::All).into()))
-    });
-    let mut patient = case.clone();
-    patient.steps = steps.collect();
-    patient
+    expanded(case, |action| match action {
+        Action::Launch { .. } => vec![action.clone(), Action::Sync(Scope::All)],
+        _ => vec![action.clone()],
+    })
+}
+
+/// `case` waiting for its main stream before each sync of the device, which hides many races.
+pub(super) fn with_stream_syncs(case: &Case) -> Case {
+    expanded(case, |action| match action {
+        Action::Sync(Scope::All) => vec![Action::Sync(Scope::Stream(MAIN_STREAM)), action.clone()],
+        _ => vec![action.clone()],
+    })
+}
+
+fn expanded(case: &Case, expand: impl Fn(&Action) -> Vec<Action>) -> Case {
+    let mut longer = case.clone();
+    longer.steps = case.actions().flat_map(expand).map(Into::into).collect();
+    longer
 }
 
 /// Removes the graphs that are built and then never used.

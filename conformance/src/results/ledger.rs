@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{Finding, Results};
 use crate::campaign::Trial;
 use crate::judge::{Divergence, Symptom, Verdict, verdict_of};
+use crate::trigger::Trigger;
 
 /// The verdicts of a run by named case and by rule.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,9 +136,10 @@ impl Ledger {
 }
 
 impl Finding {
-    /// Whether its case passed in some of its reruns.
-    pub(crate) fn is_intermittent(&self) -> bool {
-        self.recurred < self.reruns
+    /// Whether its case passed in some reruns, or needs earlier ones that its signature does not
+    /// describe. Its case file has this many `cases`.
+    pub(crate) fn is_intermittent(&self, cases: usize) -> bool {
+        self.recurred < self.reruns || (cases > 1 && !Trigger::parse(&self.signature).is_delayed())
     }
 
     /// Whether its signature names `rule`.

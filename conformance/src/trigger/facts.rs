@@ -18,6 +18,8 @@ use crate::campaign::Trial;
 use crate::judge::beside;
 
 pub(super) const REFUSED: &str = "refused";
+/// Stands for all the rules on the edges of an update, which one mistake in a runtime breaks alike.
+const REWIRED: &str = "rewired";
 const BREAKING: &str = "breaking:";
 pub(super) const HAZARD: &str = "hazard:";
 
@@ -44,7 +46,13 @@ pub(super) struct Fact {
 }
 
 pub(super) fn is_wrong_call(words: &[Name]) -> bool {
-    words.iter().any(|word| word == REFUSED || word.starts_with(BREAKING))
+    words.iter().any(|word| word == REFUSED || word == REWIRED || word.starts_with(BREAKING))
+}
+
+/// The word among these which says that an update is to a graph with other nodes or edges.
+pub(super) fn reshaping(words: &[Name]) -> Option<&Name> {
+    let resizes = |word: &Name| word.strip_prefix(BREAKING) == Some(Rule::UpdateNodeCount.as_str());
+    words.iter().find(|&word| word == REWIRED || resizes(word))
 }
 
 impl Fact {
@@ -91,6 +99,8 @@ struct Survey<'a> {
 impl<'a> Survey<'a> {
     fn new(case: &'a Case) -> Self {
         let mut survey = Self::default();
+        // Work on a stream is put down to the newest capture, which is right unless there are two.
+        let mut captures: Vec<&Name> = Vec::new();
         for action in case.actions() {
             if let Some(Op::Child { graph, .. }) = action.op().map(AsRef::as_ref) {
                 survey.embedded.insert(graph);
@@ -107,6 +117,12 @@ impl<'a> Survey<'a> {
                         let size = survey.sizes.entry(root).or_default();
                         *size = size.saturating_add(inner).saturating_add(1);
                     }
+                }
+                Action::BeginCapture { graph, .. } => captures.extend(graph.first()),
+                Action::EndCapture { .. } => drop(captures.pop()),
+                Action::Enqueue { .. } if let Some(root) = captures.last() => {
+                    let size = survey.sizes.entry(root).or_default();
+                    *size = size.saturating_add(1);
                 }
                 Action::RemoveNode { graph, .. } => {
                     let size = graph.first().and_then(|root| survey.sizes.get_mut(root));
@@ -173,7 +189,13 @@ pub(super) fn facts(trial: &Trial, trace: Option<&Trace>) -> Vec<Fact> {
         }
         words.add_if(was_refused || (should_refuse && trace.is_none()), REFUSED);
         if should_refuse && !was_refused {
-            words.add(format_smolstr!("{BREAKING}{}", outcome.rule));
+            words.add(match outcome.rule {
+                Rule::UpdateSinkCount
+                | Rule::UpdateDependencyCount
+                | Rule::UpdateDependencyPairing
+                | Rule::UpdateLegacySuccessors => Name::new_static(REWIRED),
+                rule => format_smolstr!("{BREAKING}{rule}"),
+            });
         }
     }
 

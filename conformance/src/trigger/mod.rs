@@ -23,7 +23,7 @@ pub use way::Way;
 use crate::campaign::Trial;
 use crate::judge::Symptom;
 use crate::reduce::{self, Sighting};
-use facts::{Fact, HAZARD, MADE_BY_REMOVAL, REFUSED, Subject, facts};
+use facts::{Fact, HAZARD, MADE_BY_REMOVAL, REFUSED, Subject, facts, reshaping};
 
 const NEEDS: &str = "; needs ";
 const EARLIER: &str = " after an earlier case";
@@ -70,9 +70,15 @@ impl Facts {
         Self(facts(trial, None))
     }
 
-    /// The same, with the calls refused that the runtime refused.
-    pub fn beside(trial: &Trial, trace: &Trace) -> Self {
-        Self(facts(trial, Some(trace)))
+    /// The same, with the calls refused that the runtime refused, unless that is what goes wrong.
+    pub fn of_failure(trial: &Trial, sighting: &Sighting) -> Self {
+        let mut facts = facts(trial, Some(&sighting.trace));
+        if let Symptom::Answer { .. } = sighting.divergence.symptom {
+            let step = Subject::Step(trial.lowered.origin(sighting.divergence.step));
+            let culprits = facts.iter_mut().filter(|fact| fact.subject == step);
+            culprits.for_each(|fact| fact.words.retain(|word| word != REFUSED));
+        }
+        Self(facts)
     }
 
     pub fn meet(&self, need: &Need) -> bool {
@@ -80,7 +86,16 @@ impl Facts {
     }
 
     pub fn hold(&self, trigger: &Trigger) -> bool {
-        trigger.needs.iter().all(|need| self.meet(need))
+        // A bug in lawful calls does not cover for wrong results after a refusal or a change of shape.
+        let may_meet = |fact: &Fact, need: &Need| match reshaping(&fact.words) {
+            _ if !trigger.way.is_about_results() => true,
+            Some(_) => reshaping(&need.0).is_some(),
+            None => !fact.words.iter().any(|word| word == REFUSED) || facts::is_wrong_call(&need.0),
+        };
+        let is_met = |need: &Need| {
+            self.0.iter().any(|fact| need.is_met_by(&fact.words) && may_meet(fact, need))
+        };
+        trigger.needs.iter().all(is_met)
     }
 }
 
@@ -109,13 +124,12 @@ impl Trigger {
         if sighting.is_told_by_a_rule() {
             return Self::new(way, Vec::new(), false);
         }
-        let mut facts = facts(trial, Some(&sighting.trace));
+        let Facts(mut facts) = Facts::of_failure(trial, sighting);
         let step = trial.lowered.origin(sighting.divergence.step);
         let is_answer = matches!(sighting.divergence.symptom, Symptom::Answer { .. });
         let is_culprit = |fact: &Fact| is_answer && fact.subject == Subject::Step(step);
-        for fact in facts.iter_mut().filter(|fact| is_culprit(fact)) {
-            fact.words.retain(|word| word != REFUSED);
-        }
+        // A hang is noticed by whichever sync comes first.
+        facts.retain(|fact| !(way.is_hang() && fact.words.first().is_some_and(|it| it == "sync")));
         // After a wrong call, the rest of a case only makes it wrong, and there are many ways to.
         let is_earlier = |own| own < step || (own == step && way.is_fatal());
         let is_earlier =
@@ -170,10 +184,12 @@ impl Trigger {
             && (&self.needs, self.is_delayed) == (&other.needs, other.is_delayed)
     }
 
-    /// Whether its own case may go `way`. After a wrong call, it is up to chance where a crash comes.
+    /// Whether its own case may go `way`. After a wrong call, it is up to chance where a crash
+    /// comes, as it always is where a hang is noticed.
     pub(crate) fn allows(&self, way: &Way) -> bool {
         let has_wrong_call = self.needs.iter().any(|need| facts::is_wrong_call(&need.0));
-        self.way.is_like(way) || ((has_wrong_call || self.is_delayed) && self.way.is_akin_to(way))
+        self.way.is_like(way)
+            || ((has_wrong_call || self.is_delayed || way.is_hang()) && self.way.is_akin_to(way))
     }
 
     pub fn way(&self) -> &Way {
@@ -213,6 +229,13 @@ pub(crate) fn is_odder(trial: &Trial, original: &Trial) -> bool {
 pub(crate) fn vocabulary(trial: &Trial) -> BTreeSet<Name> {
     let keywords = trial.case.actions().map(|action| Name::new_static(action.keyword()));
     facts(trial, None).into_iter().flat_map(|fact| fact.words).chain(keywords).collect()
+}
+
+/// The update to another shape that the runtime accepted before the wrong results, if there is one.
+pub(crate) fn accepted_reshaping(trial: &Trial, sighting: &Sighting) -> Option<Need> {
+    let facts = facts(trial, Some(&sighting.trace));
+    let word = facts.iter().find_map(|fact| reshaping(&fact.words))?;
+    sighting.way(trial).is_about_results().then(|| Need(vec![word.clone()]))
 }
 
 /// What the step that `sighting` stops at has, so that a guess at a smaller case can keep it.

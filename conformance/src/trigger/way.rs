@@ -69,10 +69,11 @@ impl Way {
         self == other || self.of_results().is_some_and(|rest| other.of_results() == Some(rest))
     }
 
-    /// Whether one cause may show as either. Where spoilt memory ends a process is up to chance.
+    /// Whether one cause may show as either. It is up to chance which call meets spoilt memory or a
+    /// stuck thread.
     pub(crate) fn is_akin_to(&self, other: &Self) -> bool {
-        let is_crash = |way: &Self| way.is_fatal() && !way.is_hang();
-        self.is_like(other) || (is_crash(self) && is_crash(other))
+        self.is_like(other)
+            || (self.is_fatal() && other.is_fatal() && self.is_hang() == other.is_hang())
     }
 
     /// What follows the symptom, if that is wrong bytes or callbacks.

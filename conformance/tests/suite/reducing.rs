@@ -82,6 +82,40 @@ fn reduce_prints_a_small_case_that_still_fails() {
 }
 
 #[test]
+fn a_bug_in_lawful_updates_does_not_cover_for_one_in_rewired_ones() {
+    let case = |edge| {
+        trial(&format!(
+            "format 1
+            case c {{
+                graph old {{ empty a; empty b; empty c after=a; empty d after=b; }}
+                graph new {{ empty a; empty b; empty c after=a; empty d after={edge}; }}
+                instantiate x graph=old
+                update x graph=new
+            }}"
+        ))
+    };
+    let is_in = |signature| ["b", "a"].map(|edge| Trigger::parse(signature).is_in(&case(edge)));
+    assert_eq!(is_in("wrong bytes; needs branches, update"), [true, false]);
+    assert_eq!(is_in("wrong bytes; needs update rewired"), [false, true]);
+}
+
+#[test]
+fn a_captured_child_has_nodes() {
+    let case = trial(
+        "format 1
+        case c {
+            stream side
+            begin-capture inner stream=side
+            kernel work fn=nop stream=side
+            end-capture stream=side
+            graph g { child nested graph=inner; }
+        }",
+    );
+    let is_in = |needs| Trigger::parse(&format!("crash in launch; needs {needs}")).is_in(&case);
+    assert_eq!(["child", "child without-nodes"].map(is_in), [true, false]);
+}
+
+#[test]
 fn a_trigger_is_in_a_case_only_if_one_step_has_all_words_of_each_need() {
     let case = trial(
         "format 1

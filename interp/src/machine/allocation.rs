@@ -151,6 +151,10 @@ impl Machine {
             !allocation.is_freed_by_own_graph() && !allocation.freed_by.contains(&graph[0])
         };
         self.checks.require(Rule::FreeOnce, is_first)?;
+        // Only NVIDIA says that several graphs may have a free node for it.
+        if !allocation.freed_by.is_empty() {
+            self.checks.allow(Rule::FreeOnce)?;
+        }
         allocation.freed_by.push(graph[0].clone());
         self.checks.allow(Rule::AllocLifetime)
     }
