@@ -53,7 +53,8 @@ impl Baseline {
                 options.given.extend(shard.holds(&trial.case.name).then_some(trial));
             }
             let Entry { signature, verdict, reason, is_intermittent, .. } = entry.clone();
-            if verdict != Verdict::Unsupported {
+            // A bug that is gone explains no failure, and steering around it would hide others.
+            if verdict != Verdict::Unsupported && state != State::Fixed {
                 options
                     .known
                     .push(Known { is_intermittent, ..Known::new(&signature, verdict, trials) });

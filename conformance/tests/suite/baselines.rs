@@ -73,6 +73,19 @@ fn passes_do_not_make_an_intermittent_entry_fixed() {
 }
 
 #[test]
+fn an_entry_hides_no_other_fault_in_the_cases_that_have_its_trigger() {
+    // The first of each pair has the wider trigger. A crash would steer around every update.
+    for (listed, other) in
+        [("crash-in-update", "ignore-update"), ("ignore-update", "update-enables-nodes")]
+    {
+        let folder = Folder::new();
+        folder.run(&format!("{RUN} --plant {listed}"), 1);
+        folder.write("known.kdl", folder.run("baseline graphcts-out", 0));
+        folder.run(&format!("{RUN} --baseline known.kdl --seed 1 --plant {other}"), 1);
+    }
+}
+
+#[test]
 fn an_update_keeps_reasons_and_comments_however_the_file_was_saved() {
     let folder = with_baseline();
     let mut known = parse(folder.read("known.kdl"));
