@@ -5,7 +5,7 @@ mod common;
 
 use common::defined;
 use graphcts_interp::op::NodeType;
-use graphcts_interp::rules::Rule;
+use graphcts_interp::rules::{Basis, Rule, Vendor};
 
 const BUFFERS: &str = "buffer a size=64; buffer b size=64; buffer pinned size=64 space=pinned";
 
@@ -71,13 +71,16 @@ fn an_update_rests_on_the_weakest_rule_that_it_needs() {
 
 #[test]
 fn other_calls_name_their_ground_too() {
-    let exec = "graph g { empty e; kernel k fn=nop }; instantiate x graph=g";
+    let exec = "graph inner { kernel k fn=nop }
+        graph g { empty e; kernel k fn=nop; child c graph=inner }; instantiate x graph=g";
     let steps = [
         ("", Rule::CallValid),
         ("instantiate y graph=g node-priority=#true", Rule::InstantiateOptions),
+        ("instantiate y graph=g node-priority=#true upload=#true", Rule::InstantiateOptions),
         ("upload x", Rule::InstantiateOptions),
         ("set x node=e { empty }", Rule::SetEmpty),
         ("set x node=k { kernel fn=nop }", Rule::SetParameters),
+        ("set x node=\"c/k\" { kernel fn=nop }", Rule::SetNestedNode),
         ("query capture main", Rule::CaptureDefers),
     ];
     for (step, rule) in steps {
@@ -97,14 +100,15 @@ fn a_call_that_is_refused_at_a_later_edge_leaves_the_earlier_ones_in_doubt() {
 
 #[test]
 fn a_disabled_node_is_in_doubt_once_it_may_have_been_paired_otherwise() {
-    let after_update_to = |edge: &str| {
+    let after = |step: &str, edge: &str| {
         doubt(&format!(
             "graph old {{ kernel p fn=nop; kernel q fn=nop; add-edge p q }}
             graph new {{ kernel p fn=nop; kernel q fn=nop; add-edge {edge} }}
-            instantiate x graph=old; disable x node=p; update x graph=new; launch x"
+            instantiate x graph=old; {step} x node=p; update x graph=new; launch x"
         ))
     };
-    assert_eq!((after_update_to("p q"), after_update_to("q p")), (None, Some(Rule::UpdatePairing)));
+    assert_eq!(after("disable", "q p"), Some(Rule::UpdatePairing));
+    assert_eq!((after("disable", "p q"), after("enable", "q p")), (None, None));
 }
 
 #[test]
@@ -129,4 +133,12 @@ fn coverage_holds_only_what_a_case_met() {
     }
     let has = |node_type| coverage("").has_node_type(node_type);
     assert_eq!((has(NodeType::Kernel), has(NodeType::Memset)), (true, false));
+}
+
+#[test]
+fn a_rule_says_what_it_does_and_who_promises_it() {
+    let told = |basis: Basis| (basis.word(), basis.documented_by());
+    assert_eq!(told(Basis::Observed), ("observed", &[][..]));
+    assert_eq!(told(Basis::Cuda), ("documented", &[Vendor::Nvidia][..]));
+    assert_eq!(Rule::UpdateSinkCount.effect().to_string(), "topology-changed");
 }

@@ -130,3 +130,21 @@ fn a_host_node_and_every_mix_kernel_write_their_operand() {
         assert_ne!(bytes(&format!("kernel n fn={function} dst=a")), bytes(""), "{function}");
     }
 }
+
+#[test]
+fn an_alloc_or_a_free_pins_the_nodes_of_its_own_graph() {
+    defined(
+        "buffer t size=4 space=graph
+        graph maker { empty e; alloc a buffer=t; remove-node e { expect not-supported } }
+        graph ender { empty e; free f buffer=t; remove-node e { expect not-supported } }
+        graph other { empty e; remove-node e { expect success } }",
+    );
+}
+
+#[test]
+fn the_first_bit_past_the_known_flags_is_refused() {
+    let mut case = case("graph g {}; instantiate x graph=g");
+    let Action::Instantiate { flags, .. } = &mut case.steps[1].action else { unreachable!() };
+    flags.0 = 16;
+    assert_eq!(predict(&case).unwrap().outcomes[1].as_ref().unwrap().rule, Rule::InstantiateFlags);
+}

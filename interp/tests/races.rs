@@ -205,3 +205,20 @@ fn an_event_that_one_launch_records_twice_or_also_waits_for_orders_nothing() {
         instantiate x graph=g; memset early dst=a value=2 stream=side; record e stream=side; launch x";
     twins(RaceWriteWrite, lines, "e", "other");
 }
+
+#[test]
+fn a_write_takes_the_place_of_all_that_it_covers() {
+    let lines = "buffer a size=8; buffer b size=4; stream side
+        memset low dst=a size=4 value=1; memset high dst=a dst-offset=4 value=2; sync
+        memset whole dst=a value=3 stream=@; memcpy fetch src=a src-offset=4 dst=b";
+    twins(RaceWriteRead, lines, "side", "main");
+}
+
+#[test]
+fn a_callback_follows_those_before_it_and_those_that_the_host_has_waited_for() {
+    let lines = "stream side; stream third
+        host p; host q; host r stream=side; sync stream=main; host s stream=third";
+    let callbacks = defined(lines).sights.pop().unwrap().callbacks;
+    let follows: Vec<u128> = callbacks.iter().map(|callback| callback.follows).collect();
+    assert_eq!(follows, [0b0001, 0b0011, 0b0100, 0b1011]);
+}

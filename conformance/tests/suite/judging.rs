@@ -10,39 +10,43 @@ use graphcts::interp::trace::{
 };
 use graphcts::judge::{Verdict, verdict_of};
 
-fn trial(steps: &str) -> Trial {
+pub fn trial(steps: &str) -> Trial {
     let file = format!("format 1\ncase test {{\nbuffer a size=8\n{steps}\n}}");
     Trial::new(text::parse(&file).unwrap().remove(0).case).unwrap()
 }
 
+pub fn reference_trace(trial: &Trial) -> Trace {
+    play(&mut Cpu::new(0), trial.played(), trial.prediction().into())
+}
+
 /// The verdicts for NVIDIA and for AMD, when the reference's own trace is changed by `change`.
-fn verdicts(steps: &str, change: impl FnOnce(&mut Trace)) -> [Verdict; 2] {
+pub fn verdicts(steps: &str, change: impl FnOnce(&mut Trace)) -> [Verdict; 2] {
     let trial = trial(steps);
-    let mut trace = play(&mut Cpu::new(0), trial.played(), trial.prediction().into());
+    let mut trace = reference_trace(&trial);
     assert_eq!(trial.judge(&trace, None), None);
     change(&mut trace);
     [Vendor::Nvidia, Vendor::Amd]
         .map(|vendor| verdict_of(trial.judge(&trace, Some(vendor)).as_ref()))
 }
 
-fn answer(step: usize, status: Status) -> impl FnOnce(&mut Trace) {
+pub fn answer(step: usize, status: Status) -> impl FnOnce(&mut Trace) {
     move |trace| trace.answers[step] = Some(status.into())
 }
 
-fn set_bytes(trace: &mut Trace, bytes: &[u8]) {
+pub fn set_bytes(trace: &mut Trace, bytes: &[u8]) {
     trace.snapshots[0].buffers[0] = Contents::Bytes(bytes.to_vec());
 }
 
 use Verdict::{Differs, Fail, Inconclusive, Pass, Unsupported};
 
 /// Step 5 is an update from a memset of ones to `new`.
-fn update_to(new: &str) -> String {
+pub fn update_to(new: &str) -> String {
     format!(
         "graph old {{ memset m dst=a value=1; }}\ngraph new {{ {new}; }}\ninstantiate x graph=old\nupdate x graph=new\nlaunch x"
     )
 }
 
-const TWO_ROWS: &str = "memset m dst=a size=4 height=2 pitch=4 value=2";
+pub const TWO_ROWS: &str = "memset m dst=a size=4 height=2 pitch=4 value=2";
 
 #[test]
 fn a_refused_update_fails_only_against_the_vendors_own_documentation() {

@@ -4,6 +4,7 @@ mod baselines;
 mod bench;
 mod common;
 mod dataflow;
+mod divergences;
 mod dumps;
 mod export;
 mod generator;

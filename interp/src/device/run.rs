@@ -73,7 +73,7 @@ impl Device {
     ) -> Result<(), Undefined> {
         let Op::Conditional(conditional) = &*node.op else { return Ok(()) };
         let value = Running::new(self, task).condition(&conditional.handle)?;
-        let Some(body) = conditional.chosen_body(value).and_then(|body| bodies.get(body)) else {
+        let Some(body) = bodies.get(conditional.chosen_body(value)) else {
             return Ok(());
         };
         let origin = self.tasks[task as usize].origin;

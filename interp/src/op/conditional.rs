@@ -49,12 +49,11 @@ impl Conditional {
         checks.require(Rule::UpdateConditionalHandle, same_number)
     }
 
-    /// The body that runs when the handle holds `value`.
-    pub(crate) fn chosen_body(&self, value: u32) -> Option<usize> {
-        let body = match self.kind {
+    /// The number of the body that runs when the handle holds `value`, if there is such a body.
+    pub(crate) fn chosen_body(&self, value: u32) -> usize {
+        match self.kind {
             ConditionalKind::If | ConditionalKind::While => usize::from(value == 0),
             ConditionalKind::Switch => value as usize,
-        };
-        (body < self.bodies.len()).then_some(body)
+        }
     }
 }
