@@ -5,11 +5,12 @@ use std::time::Duration;
 use graphcts_backends::soak::{MemoryUse, Repeat};
 use graphcts_backends::worker::{Job, Pipeline, PipelineError, ProtocolError};
 use graphcts_interp::case::Action;
+use graphcts_interp::trace::Ending;
 
 use crate::campaign::Trial;
 use crate::diagnostic::Diagnostic;
 use crate::files::Source;
-use crate::judge::{Verdict, verdict_of};
+use crate::judge::{Symptom, Verdict, verdict_of};
 
 /// The deepest nest of child graphs, which is just within the limit of the case format.
 const NESTING: u64 = 100;
@@ -108,7 +109,12 @@ impl Soak {
         let leaks = host.iter().chain(&device).any(|growth| growth.is_leak);
         Ok(Report {
             verdict: if leaks { Verdict::Fail } else { verdict_of(divergence.as_ref()) },
-            signature: divergence.map(|divergence| divergence.signature(trial.played())),
+            signature: divergence.map(|divergence| match &divergence.symptom {
+                Symptom::Ended(Ending::Crash(how) | Ending::DeviceFault(how)) => {
+                    format!("{} ({how})", divergence.signature(trial.played()))
+                }
+                _ => divergence.signature(trial.played()),
+            }),
             host,
             device,
         })
