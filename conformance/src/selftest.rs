@@ -82,11 +82,6 @@ impl Suspect {
     }
 }
 
-/// Whether `verdict` is `least` or worse.
-fn reaches(verdict: Verdict, least: Verdict) -> bool {
-    verdict == least || verdict == Verdict::Fail
-}
-
 impl Selftest {
     /// A test on the runtime of `control` that gives each fault `most_cases` cases.
     pub fn new(control: Pipeline, seed: u64, features: Features, most_cases: usize) -> Self {
@@ -94,36 +89,39 @@ impl Selftest {
         Self { control, seed, features, most_cases, cases, own_verdicts }
     }
 
-    /// Looks for the first case that goes wrong with `fault` and not without it.
+    /// Looks for the first case that fails with `fault` and not without it, or else for one that
+    /// differs so.
     pub fn plant(&mut self, fault: Fault) -> Result<Fate, PipelineError> {
         let least = if fault.breaks_a_promise() { Verdict::Fail } else { Verdict::Differs };
         let backend = self.control.launcher().config.backend;
         let mut reference = self.start(Backend::Cpu, Some(fault))?;
-        let mut planted = None;
+        let mut planted =
+            (backend != Backend::Cpu).then(|| self.start(backend, Some(fault))).transpose()?;
         let (mut from, mut unsupported, mut wrong, mut missed) = (0, 0, 0, 0);
+        let mut difference = None;
         while let Some(suspect) = self.first_suspect(&mut reference, from, least)? {
             from = suspect.index + 1;
-            let vendor = self.control.info().vendor;
-            let Some(expected) = suspect.trial.judge(&suspect.trace, vendor) else { continue };
-            match self.own_verdict(&suspect)? {
-                Verdict::Unsupported | Verdict::Inconclusive => unsupported += 1,
-                own if reaches(own, expected.verdict) => wrong += 1,
-                _ if backend == Backend::Cpu => return Ok(Fate::Caught(suspect.catch(&expected))),
-                _ => {
-                    let planted = match &mut planted {
-                        Some(planted) => planted,
-                        none => none.insert(self.start(backend, Some(fault))?),
-                    };
-                    let seen = suspect.play(planted)?;
-                    match seen.filter(|seen| reaches(seen.verdict, expected.verdict)) {
-                        Some(seen) => return Ok(Fate::Caught(suspect.catch(&seen))),
-                        None => missed += 1,
-                    }
+            let own = self.own_verdict(&suspect)?;
+            let seen = match &mut planted {
+                _ if own > Verdict::Differs => None,
+                Some(planted) => suspect.play(planted)?,
+                None => suspect.trial.judge(&suspect.trace, self.control.info().vendor),
+            };
+            match seen.filter(|seen| own < seen.verdict && seen.verdict <= Verdict::Fail) {
+                Some(seen) if seen.verdict >= least => {
+                    return Ok(Fate::Caught(suspect.catch(&seen)));
                 }
+                Some(seen) => difference = difference.or(Some(suspect.catch(&seen))),
+                None if own == Verdict::Pass => missed += 1,
+                None if own > Verdict::Fail => unsupported += 1,
+                None => wrong += 1,
             }
         }
-        let is_hidden = missed == 0 && unsupported + wrong > 0;
-        Ok(if is_hidden { Fate::Hidden { unsupported, wrong } } else { Fate::Survived })
+        Ok(match difference {
+            Some(catch) => Fate::Caught(catch),
+            None if missed == 0 && unsupported + wrong > 0 => Fate::Hidden { unsupported, wrong },
+            None => Fate::Survived,
+        })
     }
 
     /// The first case that fails in the reference with no fault planted.
@@ -161,7 +159,8 @@ impl Selftest {
             let Some(index) = in_flight.pop_front() else { return Ok(None) };
             let Some((trial, job)) = &self.cases[index] else { continue };
             let trace = pipeline.next_trace()?.unwrap_or_default();
-            if reaches(verdict_of(trial.judge(&trace, pipeline.info().vendor).as_ref()), least) {
+            let verdict = verdict_of(trial.judge(&trace, pipeline.info().vendor).as_ref());
+            if (least..=Verdict::Fail).contains(&verdict) {
                 pipeline.clear();
                 return Ok(Some(Suspect { index, trial: trial.clone(), job: job.clone(), trace }));
             }

@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) struct History {
     /// Whether the case goes by the generic route.
     pub is_generic: bool,
+    pub has_lost_an_edge: bool,
     nodes: BTreeMap<Path, Node>,
     sizes: FxHashMap<Path, usize>,
     pub execs: FxHashMap<Name, Exec>,

@@ -1,6 +1,6 @@
 //! Faults that let work start too early: lost edges, and launches out of their stream's order.
 
-use graphcts_interp::case::{Action, Scope};
+use graphcts_interp::case::{Action, Query, Scope};
 use graphcts_interp::op::NodeType;
 
 use super::history::Exec;
@@ -53,6 +53,11 @@ pub(super) fn intercept(faulty: &mut Faulty, action: &mut Action) -> Option<Repl
                     !is_lost(fault, Edge { from, to, position, count, siblings: start.successors })
                 })
             });
+            faulty.history.has_lost_an_edge |= after.len() < count;
+        }
+        // A scheduler that loses an edge still lists it, so only results may give the fault away.
+        (_, Action::Query(Query::Topology { .. })) if history.has_lost_an_edge => {
+            return Some(swallowed());
         }
         (_, Action::Launch { exec, stream })
             if history.capturing.is_empty() && history.exec_is(exec, |e| overtakes(fault, e)) =>

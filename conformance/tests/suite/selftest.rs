@@ -3,7 +3,7 @@
 use graphcts::backends::faults::Fault;
 use graphcts::interp::Keyword;
 
-use crate::common::Folder;
+use crate::common::{Folder, hip_libraries};
 
 #[test]
 fn every_planted_fault_is_caught_soon_and_nothing_fails_without_one() {
@@ -11,6 +11,8 @@ fn every_planted_fault_is_caught_soon_and_nothing_fails_without_one() {
     assert!(count >= 40);
     let output = Folder::new().run("selftest", 0);
     assert!(output.contains(&format!("{count} of {count} caught")), "{output}");
+    let differences: Vec<&str> = output.lines().filter(|line| line.contains("differs")).collect();
+    assert!(matches!(differences[..], [line] if line.starts_with("user-object-leaks")), "{output}");
     assert!(output.contains("none of 5000 cases fails"), "{output}");
 }
 
@@ -40,4 +42,25 @@ fn soaking_passes_on_the_reference_and_fails_on_a_fault() {
     let output = folder.run("soak --backend cpu --size 500", 0);
     assert_eq!(output.matches(" pass\n").count(), 5, "{output}");
     folder.run("soak update --backend cpu --size 500 --plant ignore-update", 1);
+}
+
+#[test]
+fn a_fault_in_amds_runtime_is_told_from_its_own_and_from_what_it_lacks() {
+    let Some(library) = hip_libraries().into_iter().next() else { return };
+    let selftest = "selftest grid-flattened else-never-runs --cases 400 --backend hip-soft --lib";
+    let output = Folder::new().command(selftest).arg(library).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && printed.contains("1 of 1 caught"), "{output:?}");
+    assert!(printed.contains("hidden: its cases are"), "{printed}");
+}
+
+#[test]
+fn soaking_finds_the_leak_of_an_older_hip() {
+    for library in hip_libraries() {
+        let soak = "soak instantiate --size 5000 --backend hip-soft --lib";
+        let output = Folder::new().command(soak).arg(&library).output().unwrap();
+        let leaks = String::from_utf8_lossy(&output.stdout).contains("a leak of");
+        let is_old = String::from_utf8_lossy(&output.stderr).contains("HIP 6.1");
+        assert_eq!((leaks, output.status.success()), (is_old, !is_old), "{output:?}");
+    }
 }
