@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, Results};
 use crate::judge::Verdict;
 
+/// How many failures that do not recur an entry can stand for, and in how many cases.
+const BY_CHANCE: (u64, u64) = (3, 10_000);
+
 graphcts_interp::keywords! {
     /// What the case of a baseline entry did when it was run again.
     #[non_exhaustive]
@@ -173,9 +176,12 @@ impl Results {
         verdict == Verdict::Fail || (self.plan.strict && verdict == Verdict::Differs)
     }
 
-    /// The baseline's entry for `finding`, if there is one.
+    /// The baseline's entry for `finding`, if there is one. Failures without a known cause can have
+    /// one only while they are rare and do not recur, since it would else cover for any bug.
     pub fn known(&self, finding: &Finding) -> Option<&Checked> {
-        let gate = self.gate.as_ref().filter(|_| !finding.unattributed)?;
+        let most = BY_CHANCE.0.saturating_mul(self.summary.cases.div_ceil(BY_CHANCE.1));
+        let is_chance = finding.reruns > 0 && finding.recurred == 0 && finding.count <= most;
+        let gate = self.gate.as_ref().filter(|_| !finding.unattributed || is_chance)?;
         gate.entry(&finding.signature, finding.verdict)
     }
 

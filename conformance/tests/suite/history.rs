@@ -2,7 +2,9 @@
 
 use graphcts::backends::worker::{self, Launcher, Pipeline};
 use graphcts::backends::{Backend, Config, Cpu, Halt, Runtime, RuntimeInfo};
+use graphcts::baseline::Baseline;
 use graphcts::campaign::{self, Known, Options, Trial};
+use graphcts::files::Source;
 use graphcts::interp::case::{Action, Case};
 use graphcts::interp::trace::{Answer, Snapshot, Status};
 use graphcts::interp::{Name, text};
@@ -67,13 +69,17 @@ fn trial(steps: &str) -> Trial {
     Trial::new(text::parse(&file).unwrap().remove(0).case).unwrap()
 }
 
-fn run(folder: &Folder, given: Vec<Trial>, known: Option<Known>) -> Results {
+fn start() -> Pipeline {
     let mut launcher = Launcher::new(std::env::current_exe().unwrap(), Config::new(Backend::Cpu));
     launcher.arguments = ["--exact", "history::moody_worker", "--ignored"].map(Into::into).to_vec();
+    Pipeline::start(launcher).unwrap()
+}
+
+fn run(folder: &Folder, given: Vec<Trial>, known: Option<Known>) -> Results {
     let mut options = Options::default();
     (options.given, options.known) = (given, known.into_iter().collect());
     options.out = folder.path("out");
-    campaign::run(Pipeline::start(launcher).unwrap(), options, &mut |_| {}).unwrap()
+    campaign::run(start(), options, &mut |_| {}).unwrap()
 }
 
 #[test]
@@ -100,4 +106,29 @@ fn a_failure_that_does_not_recur_joins_only_an_intermittent_finding_whose_trigge
         let [finding] = &results.findings[..] else { panic!("{:#?}", results.findings) };
         assert_eq!((finding.signature == signature, finding.unattributed), (joins, !joins));
     }
+}
+
+#[test]
+fn an_entry_for_failures_that_do_not_recur_holds_only_while_they_are_rare() {
+    let text = format!(
+        "baseline 1
+        fail \"unattributed: wrong bytes, in cases that did not recur\" backend=cpu intermittent=#true {{
+            reason \"By chance.\"
+            case known {{ {PLAIN}; }}
+        }}"
+    );
+    let baseline = Baseline::parse(&Source { name: "known".to_owned(), text }).unwrap();
+    let (folder, mut pipeline, mut options) = (Folder::new(), start(), Options::default());
+    options.given = vec![trial(&format!("{PLAIN}; launch x")); UNLUCKY_CASE];
+    options.out = folder.path("out");
+    baseline.arm("known", &mut pipeline, &mut options).unwrap();
+    let results = campaign::run(pipeline, options, &mut |_| {}).unwrap();
+    let is_known = |count, reruns, recurred| {
+        let mut finding = results.findings[0].clone();
+        (finding.count, finding.reruns, finding.recurred) = (count, reruns, recurred);
+        results.known(&finding).is_some()
+    };
+    assert!(results.known(&results.findings[0]).is_some());
+    let table = [is_known(3, 60, 0), is_known(4, 60, 0), is_known(1, 60, 1), is_known(1, 0, 0)];
+    assert_eq!(table, [true, false, false, false]);
 }
