@@ -68,7 +68,7 @@ impl Writer<'_> {
                 }
             }
             Action::Instantiate { exec, graph, flags } => self.instantiate(exec, graph, *flags)?,
-            Action::Update { exec, graph, .. } => self.update(exec, graph.as_ref())?,
+            Action::Update { exec, graph, legacy } => self.update(exec, graph.as_ref(), *legacy)?,
             Action::SetEnabled { exec, node, enabled } => {
                 let (exec, node) = (self.variable("exec", exec), self.graphs.node_handle(node)?);
                 self.check(format!("cudaGraphNodeSetEnabled({exec}, {node}, {enabled})"));
@@ -194,14 +194,16 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn update(&mut self, exec: &Name, graph: Option<&Path>) -> Result {
+    fn update(&mut self, exec: &Name, graph: Option<&Path>, legacy: bool) -> Result {
         let exec = self.variable("exec", exec);
         let graph = graph.map_or(Ok("nullptr".to_owned()), |graph| self.graphs.handle(graph))?;
         self.source.open();
-        if self.dialect == Dialect::Hip {
-            self.declare_output("hipGraphNode_t", "error_node");
-            self.declare_output("hipGraphExecUpdateResult", "result");
-            self.check(format!("hipGraphExecUpdate({exec}, {graph}, &error_node, &result)"));
+        let is_hip = self.dialect == Dialect::Hip;
+        if is_hip || legacy {
+            let function = if is_hip { "hipGraphExecUpdate" } else { "four_argument_update" };
+            self.declare_output("cudaGraphNode_t", "error_node");
+            self.declare_output("cudaGraphExecUpdateResult", "result");
+            self.check(format!("{function}({exec}, {graph}, &error_node, &result)"));
             self.check_info(update_result, ["result", "error_node", ""])?;
         } else {
             self.declare_output("cudaGraphExecUpdateResultInfo", "info");

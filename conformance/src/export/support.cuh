@@ -93,6 +93,14 @@ template <class Output> Output unwritten() {
 #define EXPECT_BLAMED(output, node) \
   if (output != unwritten<cudaGraphNode_t>()) EXPECT_ALIKE(output, node)
 
+// The update call of CUDA 11, which pairs nodes in another way. Only the driver still has it.
+static int four_argument_update(cudaGraphExec_t exec, cudaGraph_t graph, cudaGraphNode_t *node,
+                                cudaGraphExecUpdateResult *result) {
+  void *update = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGraphExecUpdate");
+  if (!update) stop(2, "the driver lacks the update call with four arguments");
+  return ((decltype(&four_argument_update))update)(exec, graph, node, result);
+}
+
 static u32 scramble_on_host(u32 word) {
   word = (word ^ word >> 16) * 0x7feb352d;
   word = (word ^ word >> 15) * 0x846ca68b;

@@ -26,6 +26,14 @@ fn a_program_expects_what_the_reference_predicts() {
 }
 
 #[test]
+fn a_legacy_update_stays_the_call_that_pairs_by_creation_order() {
+    let legacy = trial(&TALLER.replace("graph=new;", "graph=new legacy=#true;"));
+    let source = program(&legacy, Dialect::Cuda, None).unwrap();
+    assert!(source.contains("four_argument_update(exec_e, graph_new, &error_node, &result)"));
+    assert!(source.contains("static int four_argument_update("));
+}
+
+#[test]
 fn a_program_follows_an_update_that_the_runtime_accepted() {
     let trial = trial(TALLER);
     let trace = Trace {
