@@ -7,6 +7,8 @@ use graphcts_interp::case::{Call, CaptureMode, Case, EdgeData, InstantiateFlags,
 use graphcts_interp::op::{Attributes, Dim3, Flaw, Function, NodeType};
 use graphcts_interp::trace::{Reason, Status};
 
+use smallvec::SmallVec;
+
 use super::params::Params;
 use crate::runtime::RuntimeInfo;
 
@@ -109,9 +111,9 @@ pub struct NodeCall<'a> {
 /// Edges, as the parallel arrays that runtimes take. `to` is empty for the edges of a new node.
 #[derive(Debug, Default)]
 pub struct Edges {
-    pub from: Vec<Handle>,
+    pub from: SmallVec<[Handle; 4]>,
     pub to: Vec<Handle>,
-    pub data: Vec<EdgeData>,
+    pub data: SmallVec<[EdgeData; 4]>,
 }
 
 impl Edges {

@@ -115,8 +115,8 @@ impl<A: Api> Gpu<A> {
         else {
             return Err(Error::Ours(format!("`{name}` has no capture to become a node of")));
         };
-        let data = vec![Default::default(); info.frontier.len()];
-        let after = Edges { from: info.frontier, to: Vec::new(), data };
+        let data = smallvec::smallvec![Default::default(); info.frontier.len()];
+        let after = Edges { from: info.frontier.into(), to: Vec::new(), data };
         let node = self.add_node(&graph, name, op, &after, None)?;
         self.api.set_capture_frontier(stream, node)
     }

@@ -1,7 +1,6 @@
 //! The worker's side: it opens a runtime and plays what it is sent, under a watchdog.
 
 use std::borrow::Cow;
-use std::hash::BuildHasher;
 use std::io::{self, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -10,9 +9,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use graphcts_interp::case::Case;
+use graphcts_interp::case::{Action, Case};
+use graphcts_interp::op::Op;
 use graphcts_interp::trace::Ending;
-use rustc_hash::FxBuildHasher;
 
 use super::protocol::{self, Hello, ProtocolError, Reply, Request};
 use super::{HANG_EXIT_CODE, nursery};
@@ -24,8 +23,6 @@ use crate::{Backend, Config, OpenError, Rescue, Runtime};
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(20);
 /// How long a rescue may take. The runtime that it goes through may be stuck too.
 const RESCUE_TIME: Duration = Duration::from_millis(1500);
-/// About as many as can be read while a device finishes a small graph.
-const FETCHED_STEPS: usize = 48;
 
 unsafe extern "C" {
     /// Ends the process without the exit handlers of a runtime that may be stuck or corrupt.
@@ -97,9 +94,8 @@ pub fn serve(
     watch(&shared).rescue = runtime.rescue();
     send(&Reply::Ready(runtime.info()))?;
 
-    let mut next = None;
-    while let Some(request) = next.take().or_else(|| requests.recv().ok()) {
-        let Request { case, plan, deadline, aloud, timing, repeat } = request;
+    for Request { case, plan, deadline, aloud, timing, repeat } in requests {
+        fetch_into_cache(&case);
         watch(&shared).deadline = Instant::now().checked_add(deadline);
         let foreseen = is_forked.then(|| plan.clone());
         // A broken connection is noticed below, once the device is idle.
@@ -119,17 +115,7 @@ pub fn serve(
             None if aloud => play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {
                 let _ = send(&Reply::Entry(entry.clone()));
             }),
-            None => {
-                let mut steps_left = case.steps.len();
-                play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {
-                    steps_left -= usize::from(matches!(entry, Entry::Answer(_)));
-                    // The last step waits for the device, so this is time to spare.
-                    if steps_left == 1 && next.is_none() {
-                        next =
-                            requests.try_recv().ok().inspect(|next| fetch_into_cache(&next.case));
-                    }
-                })
-            }
+            None => play(&mut *runtime, &case, plan),
         };
         watch(&shared).deadline = None;
         // Nobody knows what a wrong call has left behind, and a fork costs less than a false lead.
@@ -147,10 +133,15 @@ pub fn serve(
     leave(&watch(&shared), 0)
 }
 
-/// Reads the start of a case that another core has decoded, which would else stall each of its calls.
+/// Touches the nodes of a case, which another core has decoded. In a tight loop the cache misses
+/// overlap; between calls to the runtime, each would be waited for by itself.
 fn fetch_into_cache(case: &Case) {
-    let steps = &case.steps[..case.steps.len().min(FETCHED_STEPS)];
-    std::hint::black_box(FxBuildHasher.hash_one(steps));
+    for action in case.actions() {
+        if let Action::AddNode { graph, op, after, .. } = action {
+            let ends = [after.first(), after.last()].map(|edge| edge.map(|edge| edge.data));
+            std::hint::black_box((graph.first().map(|name| name.len()), Op::clone(op), ends));
+        }
+    }
 }
 
 /// Starts the watchdog, and a thread that decodes requests and frees played cases while the runtime works.
