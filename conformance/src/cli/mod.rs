@@ -5,6 +5,7 @@ mod baseline;
 mod bench;
 mod check;
 mod compare;
+mod completions;
 mod doctor;
 mod dump;
 mod explain;
@@ -60,6 +61,7 @@ enum Command {
     Bench(bench::Args),
     Selftest(selftest::Args),
     Soak(soak::Args),
+    Completions(completions::Args),
     /// Plays cases for another graphcts process
     #[command(hide = true)]
     Worker,
@@ -132,6 +134,7 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => bench::run(&args, out),
         Command::Selftest(args) => selftest::run(args, out),
         Command::Soak(args) => soak::run(&args, out),
+        Command::Completions(args) => completions::run(&args, out),
         Command::Worker => {
             let Err(error) = graphcts::backends::worker::serve(graphcts::backends::open);
             Err(Failure::not_done(format!("`worker` is only for graphcts to start: {error}")))

@@ -171,3 +171,19 @@ fn the_rules_page_is_up_to_date() {
         "run `graphcts rules --markdown > docs/rules.md`"
     );
 }
+
+#[test]
+fn every_command_has_an_example_and_is_completed() {
+    let folder = Folder::new();
+    let (help, script) = (folder.run("--help", 0), folder.run("completions bash", 0));
+    let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+    let names = listed.map_while(|line| line.split_whitespace().next());
+    let commands: Vec<&str> = names.filter(|&name| name != "help").collect();
+    assert!(commands.contains(&"run"));
+    for command in commands {
+        let help = folder.run(&format!("{command} --help"), 0);
+        let examples = help.split_once("\nExample").map_or("", |(_, examples)| examples);
+        assert!(examples.contains(&format!("graphcts {command}")), "{help}");
+        assert!(script.contains(&format!("graphcts,{command})")), "{command}");
+    }
+}
