@@ -42,7 +42,8 @@ impl Baseline {
             // Reading a baseline has refused any undefined case.
             let trials: Vec<Trial> = entry.cases.iter().cloned().flat_map(Trial::new).collect();
             let mut hazards = trials.iter().flat_map(|trial| &trial.prediction().hazards);
-            let (state, now) = match hazards.any(|hazard| options.avoid.contains(hazard)) {
+            let is_avoided = hazards.any(|hazard| options.avoid.contains(hazard));
+            let (state, now) = match is_avoided {
                 true => (State::Unchecked, None),
                 false => checker.check(entry, &trials)?,
             };
@@ -55,9 +56,9 @@ impl Baseline {
             let Entry { signature, verdict, reason, is_intermittent, .. } = entry.clone();
             // A bug that is gone explains no failure, and steering around it would hide others.
             if verdict != Verdict::Unsupported && state != State::Fixed {
-                options
-                    .known
-                    .push(Known { is_intermittent, ..Known::new(&signature, verdict, trials) });
+                let is_dormant = is_intermittent && !is_avoided && state == State::Unchecked;
+                let known = Known::new(&signature, verdict, trials);
+                options.known.push(Known { is_intermittent, is_dormant, ..known });
             }
             entries.push(Checked { signature, verdict, reason, state, now });
         }

@@ -28,11 +28,14 @@ pub struct Known {
     pub cases: Vec<Trial>,
     /// Whether a failure with its trigger joins it even if that does not recur.
     pub is_intermittent: bool,
+    /// Whether its own case has just passed many times, so that it explains only rare failures.
+    pub is_dormant: bool,
 }
 
 impl Known {
     pub fn new(signature: &str, verdict: Verdict, cases: Vec<Trial>) -> Self {
-        Self { trigger: Trigger::parse(signature), verdict, cases, is_intermittent: false }
+        let trigger = Trigger::parse(signature);
+        Self { trigger, verdict, cases, is_intermittent: false, is_dormant: false }
     }
 }
 
@@ -43,13 +46,15 @@ struct Group {
     /// The cases of a finding that was known before the run.
     seed: Option<Vec<Trial>>,
     is_intermittent: bool,
+    is_dormant: bool,
     /// `None` until a case shows it.
     dossier: Option<Dossier>,
 }
 
 impl Group {
     fn suspect(&self) -> Suspect<'_> {
-        Suspect { trigger: &self.trigger, is_intermittent: self.is_intermittent }
+        let Self { ref trigger, is_intermittent, is_dormant, .. } = *self;
+        Suspect { trigger, is_intermittent, is_dormant }
     }
 }
 
@@ -68,8 +73,9 @@ impl Findings {
         known: Vec<Known>,
         only_known_steer: bool,
     ) -> Self {
-        let group = |Known { trigger, verdict, cases, is_intermittent }| Group {
+        let group = |Known { trigger, verdict, cases, is_intermittent, is_dormant }| Group {
             is_intermittent,
+            is_dormant,
             trigger,
             verdict,
             seed: Some(cases),
@@ -171,7 +177,7 @@ impl Findings {
         let verdict = exhibit.sighting.divergence.verdict;
         let mut dossier = self.archive.open(trigger.to_string(), exhibit, false)?;
         let is_intermittent = dossier.finding.is_intermittent(dossier.exhibit.earlier.len() + 1);
-        let new = Suspect { trigger: &trigger, is_intermittent: false };
+        let new = Suspect { trigger: &trigger, is_intermittent: false, is_dormant: false };
         let mut position = 0;
         while let Some(group) = self.groups.get(position) {
             let may_merge =
@@ -187,7 +193,14 @@ impl Findings {
                 position += 1;
             }
         }
-        let group = Group { trigger, verdict, seed: None, is_intermittent, dossier: None };
+        let group = Group {
+            trigger,
+            verdict,
+            seed: None,
+            is_intermittent,
+            is_dormant: false,
+            dossier: None,
+        };
         Ok(self.groups.push_mut(group).dossier.insert(dossier))
     }
 

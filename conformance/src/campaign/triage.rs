@@ -23,6 +23,8 @@ pub(super) struct Suspect<'a> {
     pub trigger: &'a Trigger,
     /// Whether it shows only now and then, so that a failure need not recur to belong to it.
     pub is_intermittent: bool,
+    /// Whether its own case has just passed many times.
+    pub is_dormant: bool,
 }
 
 fn position(known: &[Suspect], trigger: &Trigger) -> Option<usize> {
@@ -53,7 +55,7 @@ fn did_not_recur(exhibit: Exhibit, known: &[Suspect]) -> Triaged {
 impl Suspect<'_> {
     /// Whether it explains a failure that its case does not show again alone.
     fn comes_by_chance_in(&self, exhibit: &Exhibit) -> bool {
-        let Self { trigger, is_intermittent } = *self;
+        let Self { trigger, is_intermittent, .. } = *self;
         is_intermittent
             && !trigger.is_delayed()
             && !trigger.needs().is_empty()
@@ -269,7 +271,7 @@ impl Triage {
         });
         for (position, known) in order {
             let belongs = match exhibit.earlier.is_empty() {
-                true => self.needs(exhibit, known.trigger, &way)?,
+                true => self.needs(exhibit, *known, &way)?,
                 false => {
                     known.comes_by_chance_in(exhibit)
                         || self.needs_earlier(exhibit, known.trigger, &way)?
@@ -305,7 +307,7 @@ impl Triage {
     fn needs(
         &mut self,
         exhibit: &mut Exhibit,
-        trigger: &Trigger,
+        Suspect { trigger, is_dormant, .. }: Suspect,
         way: &Way,
     ) -> Result<bool, PipelineError> {
         if trigger.is_delayed()
@@ -319,6 +321,10 @@ impl Triage {
             exhibit.sample(&mut self.lab)?;
         }
         if exhibit.rate.runs > 0 && exhibit.rate.recurred == 0 {
+            return Ok(false);
+        }
+        // A race that never shows in its own case is not what fails this one time after time.
+        if is_dormant && exhibit.rate.recurred * 4 > exhibit.rate.runs {
             return Ok(false);
         }
         let mut is_tested = trigger.needs().is_empty();

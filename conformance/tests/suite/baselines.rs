@@ -86,6 +86,17 @@ fn an_entry_hides_no_other_fault_in_the_cases_that_have_its_trigger() {
 }
 
 #[test]
+fn a_race_that_no_longer_shows_hides_no_failure_that_always_does() {
+    let folder = Folder::new();
+    let run = "run --backend cpu --no-corpus --cases 300 --only kernel,host,update";
+    folder.run(&format!("{run} --plant host-starts-early"), 1);
+    let mut known = parse(folder.run("baseline graphcts-out", 0));
+    known.entries.iter_mut().for_each(|entry| entry.is_intermittent = true);
+    folder.write("known.kdl", known.to_string());
+    folder.run(&format!("{run} --baseline known.kdl --plant update-skips-host-nodes"), 1);
+}
+
+#[test]
 fn an_update_keeps_reasons_and_comments_however_the_file_was_saved() {
     let folder = with_baseline();
     let mut known = parse(folder.read("known.kdl"));
