@@ -6,4 +6,5 @@ fn main() {
     println!("cargo::rerun-if-changed=baselines");
     println!("cargo::rustc-link-arg-bin=graphcts-softhsa=-Wl,--export-dynamic-symbol=hsa_*");
     println!("cargo::rustc-link-arg-bin=graphcts-softhsa=-Wl,--export-dynamic-symbol=sched_yield");
+    println!("cargo::rustc-link-arg-bin=graphcts-softhsa=-Wl,--export-dynamic-symbol=_Znwm");
 }

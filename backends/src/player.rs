@@ -37,10 +37,13 @@ impl From<&Prediction> for Plan {
 }
 
 impl Plan {
-    /// Whether the runtime accepted a call that it should have refused.
-    pub(crate) fn is_overruled_by(&self, trace: &Trace) -> bool {
-        self.succeeds.iter().zip(&trace.answers).any(|(&succeeds, answer)| {
-            succeeds == Some(false) && answer.as_ref().is_some_and(|it| it.status.is_success())
+    /// Whether the runtime accepted a call that it should have refused, or gave up in a setter.
+    pub(crate) fn had_a_wrong_call(&self, case: &Case, trace: &Trace) -> bool {
+        let mut calls = case.actions().zip(&self.succeeds).zip(&trace.answers);
+        calls.any(|((action, &succeeds), answer)| match answer {
+            Some(answer) if answer.status.is_success() => succeeds == Some(false),
+            Some(_) => matches!(action, Action::SetNode { .. } | Action::SetExecNode { .. }),
+            None => false,
         })
     }
 }

@@ -120,7 +120,7 @@ pub fn serve(
         watch(&shared).deadline = None;
         // Nobody knows what a wrong call has left behind, and a fork costs less than a false lead.
         let is_spoilt = matches!(trace.ending, Ending::DeviceFault(_))
-            || foreseen.is_some_and(|plan| plan.is_overruled_by(&trace));
+            || foreseen.is_some_and(|plan| plan.had_a_wrong_call(&case, &trace));
         if is_spoilt {
             let _ = send(&Reply::Retiring);
         }

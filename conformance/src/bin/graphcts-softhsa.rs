@@ -7,6 +7,30 @@ use std::process::ExitCode;
 use graphcts::backends::{open, worker};
 use graphcts_softhsa as _;
 
+/// The largest C++ object that gets a margin. HIP's nodes are smaller.
+const LARGEST_GUARDED: usize = 4096;
+
+unsafe extern "C" {
+    safe fn malloc(bytes: usize) -> *mut u8;
+}
+
+/// C++'s `operator new`, for objects that start out zeroed and have a margin of zeroes after them.
+///
+/// HIP reads nodes as objects of larger classes. With what the heap happens to hold there, one case
+/// would pass, differ, fail or crash by chance.
+#[unsafe(export_name = "_Znwm")]
+extern "C" fn operator_new(bytes: usize) -> *mut u8 {
+    let zeroed = if bytes <= LARGEST_GUARDED { bytes + bytes.clamp(32, 256) } else { 0 };
+    // Hiding where it comes from keeps this from becoming a call of `calloc`, which is slower.
+    let object = std::hint::black_box(malloc(bytes.max(zeroed)));
+    if object.is_null() {
+        std::process::abort();
+    }
+    // SAFETY: the allocation is new, and has at least that many bytes.
+    unsafe { object.write_bytes(0, zeroed) };
+    object
+}
+
 fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq(["worker"]) {
         let Err(error) = worker::serve(open);
