@@ -53,6 +53,13 @@ impl Baseline {
                 trial.case.name = format!("baseline: {}", entry.signature);
                 options.given.extend(shard.holds(&trial.case.name).then_some(trial));
             }
+            // What comes by chance may come in several ways, so only that says whether it is news.
+            let (state, now) = match state {
+                State::Changed if entry.is_intermittent && trials.len() == 1 => {
+                    (State::Unchecked, None)
+                }
+                _ => (state, now),
+            };
             let Entry { signature, verdict, reason, is_intermittent, .. } = entry.clone();
             // A bug that is gone explains no failure, and steering around it would hide others.
             if verdict != Verdict::Unsupported && state != State::Fixed {

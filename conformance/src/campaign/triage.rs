@@ -170,9 +170,8 @@ impl Triage {
             Reducer::new(lab, until).avoiding(avoid.clone()).reduce(exhibit)
         };
         exhibit = reduce(&mut self.lab, exhibit)?;
-        // The lab's worker may have been spoilt, so that what failed there passes in a fresh one.
-        let was_misled = !exhibit.is_reduced && !way.is_hang() && Instant::now() < until;
-        if was_misled && (exhibit.rate.recurred > 0 || self.recur(&mut exhibit, history)?) {
+        // It may have recurred only because the lab's worker was spoilt as the campaign's was.
+        if exhibit.rate.recurred == 0 && !way.is_hang() && self.recur(&mut exhibit, history)? {
             exhibit = reduce(&mut self.lab, exhibit)?;
         }
         if exhibit.rate.recurred == 0 {
@@ -327,7 +326,8 @@ impl Triage {
         if is_dormant && exhibit.rate.recurred * 4 > exhibit.rate.runs {
             return Ok(false);
         }
-        let mut is_tested = trigger.needs().is_empty();
+        // A reduced case needs all that it has, even where taking that out leaves no defined case.
+        let mut is_tested = trigger.needs().is_empty() || exhibit.is_reduced;
         for need in trigger.needs() {
             let Some(without) = need.take_out(&exhibit.trial, &exhibit.sighting.trace) else {
                 continue;

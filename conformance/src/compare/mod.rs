@@ -11,10 +11,11 @@ use graphcts_interp::text;
 
 pub use render::{CASES_FILE, HTML_FILE, MARKDOWN_FILE};
 
+use crate::baseline::{Baseline, Entry};
 use crate::corpus;
 use crate::diagnostic::Diagnostic;
 use crate::judge::Verdict;
-use crate::results::{Results, Stored};
+use crate::results::{Results, State, Stored};
 
 /// Runs side by side. It is displayed as a table for a terminal.
 #[derive(Debug)]
@@ -98,20 +99,28 @@ impl Matrix {
 
     fn add_findings(&mut self, runs: &[Stored]) -> Result<(), Diagnostic> {
         let findings = runs.iter().flat_map(|run| &run.results.findings);
+        let confirmed: Vec<Vec<Entry>> =
+            runs.iter().map(confirmed_failures).collect::<Result<_, _>>()?;
         // A difference that names a rule is in the row of that rule.
         let signatures: BTreeSet<&str> = findings
             .filter(|it| {
                 it.verdict == Verdict::Fail || !Rule::ALL.iter().any(|&rule| it.names(rule))
             })
             .map(|it| it.signature.as_str())
+            .chain(confirmed.iter().flatten().map(|it| it.signature.as_str()))
             .collect();
         let mut rows = Vec::new();
         for signature in signatures {
-            let read = |run: &Stored| {
+            let read = |(run, entries): (&Stored, &Vec<Entry>)| {
+                if let Some(entry) = entries.iter().find(|it| it.signature == signature) {
+                    let case = (signature.to_owned(), entry.cases.clone());
+                    return Ok(Some((entry.verdict, Some(case))));
+                }
                 let found = run.results.findings.iter().find(|it| it.signature == signature);
                 shown(run, found.map(|finding| (finding.verdict, Some(signature))))
             };
-            rows.push(self.row(signature, None, runs.iter().map(read).collect::<Result<_, _>>()?));
+            let readings = runs.iter().zip(&confirmed).map(read).collect::<Result<_, _>>()?;
+            rows.push(self.row(signature, None, readings));
         }
         let introduction = "Wrong results, crashes and broken promises. A dash means that the run did not find it.";
         self.add_section("Findings", introduction, rows);
@@ -178,6 +187,20 @@ impl Matrix {
         rows.sort_by_key(|row| (!has(row, Verdict::Fail), !has(row, Verdict::Differs)));
         self.sections.push(Section { title, introduction, rows, agreed });
     }
+}
+
+/// The failures in the baseline of `run` whose cases still showed them. The run steered around these.
+fn confirmed_failures(run: &Stored) -> Result<Vec<Entry>, Diagnostic> {
+    let is_confirmed = |entry: &&Entry| {
+        let gate = run.results.gate.as_ref();
+        let checked = gate.and_then(|gate| gate.entry(&entry.signature, Verdict::Fail));
+        entry.verdict == Verdict::Fail && checked.is_some_and(|it| it.state == State::Same)
+    };
+    Ok(Baseline::of_run(run)?
+        .entries_for(&run.results.runtime)
+        .filter(is_confirmed)
+        .cloned()
+        .collect())
 }
 
 /// Adds the smallest case of `run` that shows a symptom or signature.

@@ -141,11 +141,21 @@ pub fn judge(
         Ending::Inconclusive(_) => Verdict::Inconclusive,
         Ending::DeviceFault(_) | Ending::Crash(_) | Ending::Hang => Verdict::Fail,
     };
-    let symptom = Symptom::Ended(trace.ending.clone());
+    Some(Divergence { after, ..ending(case, &prediction, trace, verdict) })
+}
+
+/// The divergence that the ending of `trace` is, whatever came before it.
+pub(crate) fn ending(
+    case: &Case,
+    followed: &Prediction,
+    trace: &Trace,
+    verdict: Verdict,
+) -> Divergence {
     // Once the player has stopped, whatever else happens does so in cleaning up.
-    let has_stopped = trace.answers.len() >= prediction.outcomes.len();
+    let has_stopped = trace.answers.len() >= followed.outcomes.len();
     let step = if has_stopped { case.steps.len() } else { trace.answers.len() };
-    Some(Divergence { verdict, step, symptom, after, excuse: None })
+    let symptom = Symptom::Ended(trace.ending.clone());
+    Divergence { verdict, step, symptom, after: None, excuse: None }
 }
 
 /// The rule that leaves a runtime of `vendor` free to show `symptom` at `step`, if there is one.

@@ -8,7 +8,7 @@ use graphcts_backends::worker::{Launcher, Pipeline, PipelineError};
 use graphcts_interp::trace::{Ending, Trace};
 
 use crate::campaign::Trial;
-use crate::judge::{Divergence, Symptom, Verdict};
+use crate::judge::{self, Divergence, Symptom, Verdict};
 use crate::trigger::Way;
 
 /// How often a case is run again to measure its rate.
@@ -117,7 +117,14 @@ impl Lab {
         };
         pipeline.submit(job);
         let trace = pipeline.next_trace()?.unwrap_or_default();
-        let divergence = trial.judge(&trace, pipeline.info().vendor);
+        let mut divergence = trial.judge(&trace, pipeline.info().vendor);
+        // In a campaign, a lost worker takes all earlier symptoms with it. So it does here.
+        if matches!(trace.ending, Ending::Crash(_) | Ending::Hang)
+            && divergence.as_ref().is_some_and(|seen| !matches!(seen.symptom, Symptom::Ended(_)))
+        {
+            let followed = judge::beside(trial.played(), trial.prediction(), &trace);
+            divergence = Some(judge::ending(trial.played(), &followed, &trace, Verdict::Fail));
+        }
         let is_wrong = |seen: &Divergence| matches!(seen.verdict, Verdict::Fail | Verdict::Differs);
         Ok(divergence.filter(is_wrong).map(|divergence| Sighting { trace, divergence }))
     }

@@ -67,7 +67,11 @@ impl Exhibit {
     pub fn trigger(&self) -> Trigger {
         // If any earlier case will do, the failure only depends on the state of the heap or the like.
         let delayed = Trigger::of_earlier(self.way(), &self.earlier);
-        if delayed.needs().is_empty() { Trigger::of(&self.trial, &self.sighting) } else { delayed }
+        if delayed.needs().is_empty() || self.sighting.is_told_by_a_rule() {
+            Trigger::of(&self.trial, &self.sighting)
+        } else {
+            delayed
+        }
     }
 
     /// Measures its rate in a fresh worker, and says whether it recurs there.
@@ -119,11 +123,13 @@ pub struct Reducer<'a> {
     until: Instant,
     /// Candidates with one of these would only cost a worker.
     avoid: Vec<Trigger>,
+    /// Whether a candidate must go wrong in a fresh worker too.
+    is_wary: bool,
 }
 
 impl<'a> Reducer<'a> {
     pub fn new(lab: &'a mut Lab, until: Instant) -> Self {
-        Self { lab, until, avoid: Vec::new() }
+        Self { lab, until, avoid: Vec::new(), is_wary: false }
     }
 
     /// Runs no candidate that has one of these triggers.
@@ -150,7 +156,11 @@ impl<'a> Reducer<'a> {
         if exhibit.confirm(self.lab)? {
             return Ok(exhibit);
         }
-        original.confirm(self.lab)?;
+        // What earlier candidates left in the worker, such as a larger arena, has misled the search.
+        if original.confirm(self.lab)? && !self.is_wary && self.lab.has_cheap_workers() {
+            self.is_wary = true;
+            return self.reduce(original);
+        }
         Ok(original)
     }
 
@@ -223,6 +233,11 @@ impl<'a> Reducer<'a> {
         if is_avoided || Instant::now() >= self.until {
             return Ok(None);
         }
+        let sighting = self.lab.look_for(way, earlier, trial, tries)?;
+        if sighting.is_none() || !self.is_wary {
+            return Ok(sighting);
+        }
+        self.lab.refresh();
         self.lab.look_for(way, earlier, trial, tries)
     }
 
