@@ -97,6 +97,18 @@ fn a_race_that_no_longer_shows_hides_no_failure_that_always_does() {
 }
 
 #[test]
+fn a_comparison_has_the_failures_that_a_gated_run_confirmed_and_did_not_meet() {
+    let folder = with_baseline();
+    let gate = "run --backend cpu --filter feature-kernel --baseline known.kdl";
+    folder.run(&format!("{gate} --plant ignore-update --out buggy"), 0);
+    folder.run(&format!("{gate} --out sound"), 0);
+    folder.run(&format!("{gate} --out sound-too"), 0);
+    let signature = parse(folder.read("known.kdl")).entries.remove(0).signature;
+    assert!(folder.run("compare buggy sound", 0).contains(&signature));
+    assert!(!folder.run("compare sound sound-too", 0).contains(&signature));
+}
+
+#[test]
 fn an_update_keeps_reasons_and_comments_however_the_file_was_saved() {
     let folder = with_baseline();
     let mut known = parse(folder.read("known.kdl"));

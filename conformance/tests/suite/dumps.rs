@@ -165,7 +165,7 @@ fn the_shipped_baselines_warn_of_a_child_with_two_successors() {
     let folder = Folder::new();
     folder.write("case.kdl", include_str!("../../../docs/findings/hip-edge-from-child.kdl"));
     let output = folder.run("check case.kdl", 0);
-    assert!(output.contains("HIP 6.3") && output.contains("several successors"), "{output}");
+    assert!(output.contains("HIP 6.3") && output.contains("edge-from-child"), "{output}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::Output;
 use graphcts::backends::worker::{Launcher, Pipeline};
 use graphcts::backends::{Backend, Config};
 use graphcts::judge::Verdict;
-use graphcts::results::Results;
+use graphcts::results::{ChangeKind, Results};
 
 use crate::common::{Folder, hip_libraries, in_repository};
 
@@ -20,6 +20,10 @@ fn runtimes() -> Vec<Runtime> {
 }
 
 impl Runtime {
+    fn is_recent(&self) -> bool {
+        self.library.to_string_lossy().contains("6.3")
+    }
+
     fn output(&self, arguments: &str) -> Output {
         let mut command = self.folder.command(&format!("{arguments} --backend hip-soft"));
         command.arg("--lib").arg(&self.library).output().unwrap()
@@ -124,6 +128,26 @@ fn a_bug_is_a_failure_also_in_a_case_that_relies_on_such_a_promise() {
 }
 
 #[test]
+fn a_crash_after_wrong_bytes_is_attributed() {
+    for runtime in runtimes() {
+        let case = "format 1
+            case both {
+                buffer a size=256
+                graph rows { memset rows dst=a value=1 element=4 size=8 height=2 pitch=128; }
+                instantiate first graph=rows
+                launch first
+                sync
+                graph nothing
+                graph g { child one graph=nothing; child two graph=nothing after=one; }
+                instantiate second graph=g
+            }";
+        runtime.folder.write("both.kdl", case);
+        let results = runtime.run("both.kdl", 1);
+        assert!(failures(&results)[0].starts_with("crash in instantiate"), "{results:?}");
+    }
+}
+
+#[test]
 fn a_page_fault_is_not_taken_for_a_crash() {
     for runtime in runtimes() {
         let results = runtime.run_findings(&["alloc-update", "memset-2d-overrun"], 1);
@@ -135,10 +159,22 @@ fn a_page_fault_is_not_taken_for_a_crash() {
 }
 
 #[test]
+fn the_baseline_of_an_older_version_names_regressions_and_fixes() {
+    for runtime in runtimes().into_iter().filter(Runtime::is_recent) {
+        let file = in_repository("docs/findings/hip-generic-setter.kdl");
+        runtime.folder.write("new.kdl", std::fs::read(file).unwrap());
+        let changes = runtime.run("new.kdl --baseline hip-6.1.0", 1).conclusion().changes;
+        let has =
+            |kind, text| changes.iter().any(|it| it.kind == kind && it.signature.contains(text));
+        assert!(has(ChangeKind::New, "set kernel generic"), "{changes:#?}");
+        assert!(has(ChangeKind::Fixed, "capture-route, memset 2d"), "{changes:#?}");
+    }
+}
+
+#[test]
 fn hiprtc_compiles_the_kernels() {
     // The hiprtc of the older packages aborts.
-    let is_recent = |runtime: &Runtime| runtime.library.to_string_lossy().contains("6.3");
-    for runtime in runtimes().into_iter().filter(is_recent) {
+    for runtime in runtimes().into_iter().filter(Runtime::is_recent) {
         let mut config = Config::new(Backend::Hip);
         config.library = Some(runtime.library);
         let worker = Launcher::new(env!("CARGO_BIN_EXE_graphcts-softhsa"), config);
