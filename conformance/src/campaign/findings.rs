@@ -28,7 +28,8 @@ pub struct Known {
     pub cases: Vec<Trial>,
     /// Whether a failure with its trigger joins it even if that does not recur.
     pub is_intermittent: bool,
-    /// Whether its own case has just passed many times, so that it explains only rare failures.
+    /// Whether its own case has just passed many times, so that it does not steer, and explains
+    /// only rare failures.
     pub is_dormant: bool,
 }
 
@@ -112,6 +113,7 @@ impl Findings {
             let may_steer = is_seed || !self.only_known_steer || group.trigger.is_a_hazard();
             // A trigger without needs is in every case, and skipping them all would test nothing.
             may_steer
+                && !group.is_dormant
                 && group.verdict == Verdict::Fail
                 && !group.trigger.needs().is_empty()
                 && (is_fatal || (!is_spared && (is_seed || count >= COUNT_THAT_STEERS)))
