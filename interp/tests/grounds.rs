@@ -89,6 +89,14 @@ fn other_calls_name_their_ground_too() {
 }
 
 #[test]
+fn a_free_node_in_a_second_graph_rests_on_nvidias_word() {
+    let first =
+        "buffer t size=4 space=graph; graph g { alloc a buffer=t }; graph one { free f buffer=t }";
+    assert_ne!(ground(first), Rule::FreeOnce);
+    assert_eq!(ground(&format!("{first}; graph two {{ free f buffer=t }}")), Rule::FreeOnce);
+}
+
+#[test]
 fn a_call_that_is_refused_at_a_later_edge_leaves_the_earlier_ones_in_doubt() {
     let adding = |edges: &str| {
         doubt(&format!("graph g {{ empty p; empty q after=p; empty r; add-edges {{ {edges} }} }}"))
