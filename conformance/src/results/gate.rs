@@ -138,7 +138,8 @@ impl Gate {
                 }
                 (State::Changed, Some(now)) => {
                     let is_lost = now.verdict == Verdict::Unsupported
-                        && !is_listed(&now.symptom, now.verdict);
+                        && !is_listed(&now.symptom, now.verdict)
+                        && !(*verdict == now.verdict && is_same_refusal(signature, &now.symptom));
                     let kind = if is_lost { ChangeKind::Lost } else { ChangeKind::Changed };
                     changes.push(change(kind, signature, now.verdict, Some(now.symptom.clone())));
                 }
@@ -163,6 +164,15 @@ impl Gate {
         });
         changes
     }
+}
+
+/// Whether two signatures name the refusal of one call under one rule, whatever its error code.
+fn is_same_refusal(one: &str, other: &str) -> bool {
+    fn call_and_rule(signature: &str) -> Option<(&str, &str)> {
+        let (call, rest) = signature.split_once(" refused with ")?;
+        Some((call, rest.split_once(" against ")?.1))
+    }
+    call_and_rule(one).is_some_and(|parts| call_and_rule(other) == Some(parts))
 }
 
 /// `count` and `noun`, in the plural if it must be.
@@ -234,5 +244,35 @@ impl Results {
             (false, None) => (Status::Passed, format!("Passed: {news}")),
         };
         Conclusion { status, headline, changes }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use graphcts_backends::RuntimeInfo;
+
+    use super::*;
+    use crate::results::Plan;
+
+    #[test]
+    fn a_missing_feature_is_not_lost_when_only_its_error_code_changes() {
+        let kinds = |symptom: &str| {
+            let verdict = Verdict::Unsupported;
+            let entry = Checked {
+                signature: "instantiate refused with not-supported against call.valid".to_owned(),
+                verdict,
+                reason: String::new(),
+                state: State::Changed,
+                now: Some(Seen { verdict, symptom: symptom.to_owned() }),
+            };
+            let mut results = Results::new(RuntimeInfo::default(), Plan::default());
+            results.unsupported.insert(symptom.to_owned(), 1);
+            let changes = Gate { entries: vec![entry], ..Gate::default() }.changes(&results);
+            changes.iter().map(|change| (change.kind, change.fails_run)).collect::<Vec<_>>()
+        };
+        let reworded = kinds("instantiate refused with error against call.valid");
+        assert_eq!(reworded, [(ChangeKind::Changed, false)]);
+        let another_call = kinds("launch refused with not-supported against call.valid");
+        assert_eq!(another_call, [(ChangeKind::Lost, true)]);
     }
 }
