@@ -204,8 +204,11 @@ impl Machine {
         let changes = &mut self.objects.exec_mut(name)?.changes;
         match (node.enabled, enabled) {
             (true, false) => changes.disable(path),
-            (false, true) if changes.enable(path) => {
-                self.checks.hazard(Hazard::DisabledAfterChange)
+            (false, true) => {
+                let has_lost_a_change = changes.enable(path);
+                if has_lost_a_change {
+                    self.checks.hazard(Hazard::DisabledAfterChange);
+                }
             }
             _ => {}
         }
