@@ -93,7 +93,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     let kind = pipeline.launcher().config.backend;
     let mut hazards = trials.iter().flat_map(|trial| &trial.prediction().hazards);
     if let Some(hazard) = hazards.find(|it| kind == Backend::Cuda && !args.allow.contains(it)) {
-        let message = format!("this file has the hazard `{hazard}`, which faults the GPU");
+        let message = format!("this file has the hazard `{hazard}`, which may fault the GPU");
         let help = format!("pass `--allow {hazard}` to reduce it all the same");
         return Err(Diagnostic::error(message).note("help", help).into());
     }

@@ -48,7 +48,7 @@ pub struct Args {
     /// Runs only the named cases whose name holds this text, and generates none unless asked to
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
-    /// Lets generated cases do this on CUDA, although it is known to fault the device
+    /// Lets generated cases do this on CUDA, although it meets a known defect and may fault the device
     #[arg(long, value_name = "HAZARD", value_delimiter = ',', value_parser = keyword::<Hazard>())]
     allow: Vec<Hazard>,
     /// Runs one of N equal shares of the cases, counted from 1. `graphcts merge` joins them

@@ -61,7 +61,7 @@ fn print(
     if !avoided.is_empty() && results.seed.is_some() {
         let names: Vec<&str> = avoided.iter().map(|hazard| hazard.as_str()).collect();
         let names = names.join(", ");
-        writeln!(out, "Known device faults that generated cases avoid (see --allow): {names}")?;
+        writeln!(out, "Known driver defects that generated cases avoid (see --allow): {names}")?;
     }
     if !known.is_empty() {
         writeln!(out, "Known from the baseline: {}", counted(known.len() as u64, "finding"))?;
