@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use graphcts_interp::case::Action;
+use graphcts_interp::case::{Action, InstantiateFlags};
 use graphcts_interp::op::Op;
 use graphcts_interp::{Name, Path};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -36,6 +36,7 @@ pub(super) struct Exec {
     pub source: Path,
     /// As they were at instantiation.
     pub nodes: Vec<(Path, Node)>,
+    pub flags: InstantiateFlags,
     pub launches: usize,
     /// Whether it has been updated since its last launch.
     pub is_updated: bool,
@@ -106,10 +107,10 @@ impl History {
             }
             Action::Clone { graph, from } => self.copy(from, &Path::root(graph.clone())),
             Action::DestroyGraph { graph } => self.destroyed.extend(graph.first().cloned()),
-            Action::Instantiate { exec, graph, .. } => {
+            Action::Instantiate { exec, graph, flags } => {
                 let (source, nodes) = (graph.clone(), self.nodes_in(graph));
-                let disabled = FxHashSet::default();
-                let made = Exec { source, nodes, launches: 0, is_updated: false, disabled };
+                let (flags, disabled) = (*flags, FxHashSet::default());
+                let made = Exec { source, nodes, flags, launches: 0, is_updated: false, disabled };
                 self.execs.insert(exec.clone(), made);
             }
             Action::Launch { exec, .. } => {

@@ -44,8 +44,11 @@ pub(super) fn intercept(faulty: &mut Faulty, action: &mut Action) -> Option<Repl
         {
             flags.0 |= InstantiateFlags::AUTO_FREE.0;
         }
-        (Fault::AutoFreeIgnored, Action::Instantiate { flags, .. }) => {
-            flags.0 &= !InstantiateFlags::AUTO_FREE.0;
+        // Clearing the flag would do nothing to a runtime that lets any graph be launched again.
+        (Fault::AutoFreeIgnored, Action::Launch { exec, .. })
+            if history.exec_is(exec, rests_on_auto_free) =>
+        {
+            return Some(Ok(Status::INVALID_VALUE.into()));
         }
         (Fault::FreeNodeDoesNothing, Action::AddNode { op, .. })
             if matches!(**op, Op::Free { .. }) =>
@@ -68,6 +71,14 @@ pub(super) fn intercept(faulty: &mut Faulty, action: &mut Action) -> Option<Repl
         _ => {}
     }
     None
+}
+
+/// Whether only the auto-free flag lets `exec` be launched again.
+fn rests_on_auto_free(exec: &Exec) -> bool {
+    let count = |is_it: fn(&Op) -> bool| exec.nodes.iter().filter(|(_, n)| is_it(&n.op)).count();
+    exec.launches > 0
+        && exec.flags.has(InstantiateFlags::AUTO_FREE)
+        && count(|op| matches!(op, Op::Alloc { .. })) > count(|op| matches!(op, Op::Free { .. }))
 }
 
 fn is_else_body(history: &History, graph: &Path) -> bool {

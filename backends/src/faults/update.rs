@@ -108,6 +108,8 @@ fn is_stale(fault: Fault, exec: &Exec, path: &Path, node: &Node) -> bool {
         (Fault::UpdateSkipsChildren, Op::Kernel(_) | Op::Memcpy(_) | Op::Memset(_)) => {
             path.len() > 2
         }
+        // Some runtimes have no setters for the nodes inside a child, but one for all of it.
+        (Fault::UpdateSkipsChildren, Op::Child { moved: false, .. }) => true,
         _ => false,
     }
 }
