@@ -109,6 +109,9 @@ impl Findings {
         let steers = |group: &&Group| {
             let count = group.dossier.as_ref().map_or(0, |dossier| dossier.finding.count);
             let (is_seed, is_fatal) = (group.seed.is_some(), group.trigger.way().is_fatal());
+            // Most cases with a blurred trigger do not crash, and may show something else.
+            let spares_some =
+                !is_fatal || (group.trigger.is_blurred() && self.triage.lab.has_cheap_workers());
             // A GPU is spared a second fault even if shards then differ in what they skip.
             let may_steer = is_seed || !self.only_known_steer || group.trigger.is_a_hazard();
             // A trigger without needs is in every case, and skipping them all would test nothing.
@@ -116,7 +119,8 @@ impl Findings {
                 && !group.is_dormant
                 && group.verdict == Verdict::Fail
                 && !group.trigger.needs().is_empty()
-                && (is_fatal || (!is_spared && (is_seed || count >= COUNT_THAT_STEERS)))
+                && (is_fatal || is_seed || count >= COUNT_THAT_STEERS)
+                && !(spares_some && is_spared)
         };
         let mut steering = self.groups.iter().filter(steers).peekable();
         let facts = steering.peek().map(|_| Facts::of(trial))?;

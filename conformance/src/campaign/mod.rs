@@ -27,9 +27,10 @@ pub use trial::Trial;
 
 use crate::judge::{Divergence, Verdict, verdict_of};
 use crate::output::{WriteError, write_whole};
-use crate::reduce::{self, Exhibit, Lab, Sighting};
+use crate::reduce::{self, Exhibit, Lab};
 use crate::results::{Gate, Plan, Results, Summary, tally};
 use crate::traces::{Record, Recorder, TraceError};
+use crate::trigger::Sighting;
 use dossier::Archive;
 use findings::Findings;
 use supply::{Ready, Supplied};

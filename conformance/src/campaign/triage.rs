@@ -8,7 +8,7 @@ use graphcts_interp::rules::Hazard;
 
 use super::trial::Trial;
 use crate::judge::{Divergence, Verdict};
-use crate::reduce::{Exhibit, Lab, Reducer, candidate, scaled_down, with_syncs};
+use crate::reduce::{self, Exhibit, Lab, Reducer, candidate, scaled_down, with_syncs};
 use crate::trigger::{Facts, Trigger, Way};
 
 /// The most time for one reduction, so that one slow failure leaves some for the others.
@@ -56,7 +56,7 @@ impl Suspect<'_> {
     /// Whether it explains a failure that its case does not show again alone.
     fn comes_by_chance_in(&self, exhibit: &Exhibit) -> bool {
         let Self { trigger, is_intermittent, .. } = *self;
-        is_intermittent
+        (is_intermittent || trigger.is_blurred())
             && !trigger.is_delayed()
             && !trigger.needs().is_empty()
             && trigger.way().is_akin_to(&exhibit.way())
@@ -329,7 +329,8 @@ impl Triage {
         // A reduced case needs all that it has, even where taking that out leaves no defined case.
         let mut is_tested = trigger.needs().is_empty() || exhibit.is_reduced;
         for need in trigger.needs() {
-            let Some(without) = need.take_out(&exhibit.trial, &exhibit.sighting.trace) else {
+            let Some(without) = reduce::without(need, &exhibit.trial, &exhibit.sighting.trace)
+            else {
                 continue;
             };
             if let Some(sighting) = self.lab.look_for(way, &[], &without, exhibit.rate.tries())? {

@@ -31,10 +31,10 @@ pub struct Args {
     /// Stops after this long, with the smallest case so far
     #[arg(long, default_value = "2min", value_parser = humantime::parse_duration)]
     time: Duration,
-    /// Reduces a case that does this on CUDA, although it is known to fault the device
+    /// Reduces a case that does this on CUDA, although it meets a known defect and may fault the device
     #[arg(long, value_name = "HAZARD", value_delimiter = ',', value_parser = keyword::<Hazard>())]
     allow: Vec<Hazard>,
-    /// What each case gets before it counts as hung, besides the time for its work [default: 2s]
+    /// What each case gets before it counts as hung, besides the time for its work [default: 2s, or 500ms on hip-soft]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     deadline: Option<Duration>,
     /// Writes the reduced case to this file, and not to standard output
@@ -93,7 +93,9 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     let kind = pipeline.launcher().config.backend;
     let mut hazards = trials.iter().flat_map(|trial| &trial.prediction().hazards);
     if let Some(hazard) = hazards.find(|it| kind == Backend::Cuda && !args.allow.contains(it)) {
-        let message = format!("this file has the hazard `{hazard}`, which may fault the GPU");
+        let message = format!(
+            "this file has the hazard `{hazard}`, which meets a known defect and may fault the GPU"
+        );
         let help = format!("pass `--allow {hazard}` to reduce it all the same");
         return Err(Diagnostic::error(message).note("help", help).into());
     }

@@ -5,7 +5,7 @@ use graphcts_interp::case::{Action, Case};
 use graphcts_interp::prediction::last_writer;
 use graphcts_interp::trace::{Ending, GUARD_BYTE, Overrun, Trace};
 
-use super::{Divergence, Symptom};
+use super::{Divergence, Symptom, Verdict};
 use crate::diagnostic::{Diagnostic, Location};
 
 /// A step as a signature names it. A setter goes with the type of its node.
@@ -27,8 +27,9 @@ impl Divergence {
         let seen = match &self.symptom {
             Symptom::Answer { expected, actual } => {
                 let rule = expected.rule;
-                let told =
-                    actual.reason().map_or(actual.status.to_string(), |reason| reason.to_string());
+                // Only the status says that a feature is missing. The result field is then chance.
+                let reason = actual.reason().filter(|_| self.verdict != Verdict::Unsupported);
+                let told = reason.map_or(actual.status.to_string(), |reason| reason.to_string());
                 return match (expected.answer.status.is_success(), actual.status.is_success()) {
                     (true, false) => format!("{this} refused with {told} against {rule}"),
                     (false, true) => format!("{this} accepted against {rule}"),

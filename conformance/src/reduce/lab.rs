@@ -5,11 +5,11 @@
 use std::time::{Duration, Instant};
 
 use graphcts_backends::worker::{Launcher, Pipeline, PipelineError};
-use graphcts_interp::trace::{Ending, Trace};
+use graphcts_interp::trace::Ending;
 
 use crate::campaign::Trial;
 use crate::judge::{self, Divergence, Symptom, Verdict};
-use crate::trigger::Way;
+use crate::trigger::{Sighting, Way};
 
 /// How often a case is run again to measure its rate.
 const RERUNS: u32 = 10;
@@ -19,34 +19,6 @@ const MOST_RUNS: u32 = 60;
 pub(crate) const HANG_PATIENCE: u32 = 10;
 /// The share of the deadline that a candidate for a hang gets, where no GPU can be left hanging.
 const HANG_HASTE: f64 = 0.25;
-
-/// A run that failed or differed.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Sighting {
-    pub trace: Trace,
-    pub divergence: Divergence,
-}
-
-impl Sighting {
-    pub fn way(&self, trial: &Trial) -> Way {
-        Way::of(trial.played(), &self.divergence)
-    }
-
-    /// Whether it is about a call that the reference refuses, or is excused by a rule. The rule then
-    /// says what that takes.
-    pub(crate) fn is_told_by_a_rule(&self) -> bool {
-        self.divergence.excuse.is_some()
-            || matches!(&self.divergence.symptom,
-                Symptom::Answer { expected, .. } if !expected.answer.status.is_success())
-    }
-
-    /// Whether the worker died without saying at which step.
-    pub(crate) fn is_unlocated(&self) -> bool {
-        matches!(self.trace.ending, Ending::Crash(_) | Ending::Hang)
-            && self.trace.answers.is_empty()
-    }
-}
 
 /// How often a case went wrong when it was run again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

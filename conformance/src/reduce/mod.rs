@@ -4,12 +4,16 @@
 //! [`Way`]. Edits move a case towards the ordinary as well as towards the small, so that cases with
 //! one cause end up alike.
 
+mod captures;
+mod exhibit;
 mod graphs;
 mod lab;
 mod memory;
+mod nesting;
 mod parameters;
 mod search;
 mod steps;
+mod twins;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -18,16 +22,15 @@ use graphcts_backends::worker::PipelineError;
 use graphcts_interp::Name;
 use graphcts_interp::rules::Hazard;
 
-pub(crate) use graphs::chain;
+pub use exhibit::Exhibit;
 pub(crate) use lab::HANG_PATIENCE;
-pub use lab::{Lab, Rate, Sighting};
-pub(crate) use parameters::{make_plain, scaled_down};
-pub(crate) use search::candidate;
-pub(crate) use steps::{remove, with_syncs};
+pub use lab::{Lab, Rate};
+pub(crate) use parameters::scaled_down;
+pub(crate) use search::{candidate, without};
+pub(crate) use steps::with_syncs;
 
 use crate::campaign::Trial;
-use crate::judge::Verdict;
-use crate::trigger::{self, Facts, Trigger, Way};
+use crate::trigger::{self, Facts, Sighting, Trigger, Way};
 use search::{Search, guess};
 
 /// How often a candidate with wrong results must show them, or else a race would grow ever rarer.
@@ -39,82 +42,6 @@ const MOST_LESSONS: usize = 12;
 /// The moment that is `time` from now. A time too long for the clock counts as a year.
 pub fn after(time: Duration) -> Instant {
     Instant::now() + time.min(Duration::from_hours(365 * 24))
-}
-
-/// A case that goes wrong, and what is known about that.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Exhibit {
-    /// The cases that must run before it in the same worker. Mostly there are none.
-    pub earlier: Vec<Trial>,
-    pub trial: Trial,
-    pub sighting: Sighting,
-    pub rate: Rate,
-    /// Whether no edit is left that keeps the failure.
-    pub is_reduced: bool,
-}
-
-impl Exhibit {
-    /// A case that has gone wrong once.
-    pub fn new(trial: Trial, sighting: Sighting) -> Self {
-        Self { earlier: Vec::new(), trial, sighting, rate: Rate::default(), is_reduced: false }
-    }
-
-    pub fn way(&self) -> Way {
-        self.sighting.way(&self.trial)
-    }
-
-    pub fn trigger(&self) -> Trigger {
-        // If any earlier case will do, the failure only depends on the state of the heap or the like.
-        let delayed = Trigger::of_earlier(self.way(), &self.earlier);
-        if delayed.needs().is_empty() || self.sighting.is_told_by_a_rule() {
-            Trigger::of(&self.trial, &self.sighting)
-        } else {
-            delayed
-        }
-    }
-
-    /// Measures its rate in a fresh worker, and says whether it recurs there.
-    ///
-    /// A mere difference is not worth a worker, and is measured in the one that the lab has.
-    pub fn confirm(&mut self, lab: &mut Lab) -> Result<bool, PipelineError> {
-        if self.sighting.divergence.verdict == Verdict::Fail {
-            lab.refresh();
-        }
-        self.measure(lab)
-    }
-
-    /// Runs it aloud after `earlier` cases, to see at which step it takes its worker down.
-    pub(crate) fn locate(
-        &mut self,
-        lab: &mut Lab,
-        earlier: Vec<Trial>,
-    ) -> Result<bool, PipelineError> {
-        let (rate, sighting) = lab.locate(&self.way(), &earlier, &self.trial)?;
-        self.rate = rate;
-        let Some(sighting) = sighting else { return Ok(false) };
-        (self.sighting, self.earlier) = (sighting, earlier);
-        Ok(true)
-    }
-
-    /// Takes a failure that recurs twice in a row for a certain one, and measures any other.
-    pub(crate) fn sample(&mut self, lab: &mut Lab) -> Result<bool, PipelineError> {
-        let way = self.way();
-        for _ in 0..2 {
-            if lab.look_for(&way, &[], &self.trial, 1)?.is_none() {
-                return self.measure(lab);
-            }
-        }
-        self.rate = Rate { runs: 2, recurred: 2 };
-        Ok(true)
-    }
-
-    /// Measures its rate in the worker that the lab has.
-    pub(crate) fn measure(&mut self, lab: &mut Lab) -> Result<bool, PipelineError> {
-        let sighting;
-        (self.rate, sighting) = lab.measure(&self.way(), &self.earlier, &self.trial)?;
-        Ok(sighting.map(|sighting| self.sighting = sighting).is_some())
-    }
 }
 
 /// Reduces failures in a lab, until a time.
@@ -154,6 +81,7 @@ impl<'a> Reducer<'a> {
         self.shrink(&mut exhibit)?;
         self.sharpen(&mut exhibit)?;
         if exhibit.confirm(self.lab)? {
+            exhibit.is_two_way = self.is_two_way(&exhibit)?;
             return Ok(exhibit);
         }
         // What earlier candidates left in the worker, such as a larger arena, has misled the search.
@@ -291,7 +219,7 @@ impl<'a> Reducer<'a> {
     fn drop_reshaping(&mut self, exhibit: &mut Exhibit) -> Result<(), PipelineError> {
         let (way, tries) = (exhibit.way(), exhibit.rate.tries());
         if let Some(need) = trigger::accepted_reshaping(&exhibit.trial, &exhibit.sighting)
-            && let Some(trial) = need.take_out(&exhibit.trial, &exhibit.sighting.trace)
+            && let Some(trial) = without(&need, &exhibit.trial, &exhibit.sighting.trace)
             && let Some(sighting) = self.look_for(&way, &exhibit.earlier, &trial, tries)?
         {
             (exhibit.trial, exhibit.sighting) = (trial, sighting);
@@ -331,6 +259,17 @@ impl<'a> Reducer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a failure whose trigger has a direction shows in the other one too.
+    fn is_two_way(&mut self, exhibit: &Exhibit) -> Result<bool, PipelineError> {
+        let trigger = Trigger::of(&exhibit.trial, &exhibit.sighting);
+        let reversed = candidate(parameters::reversed(&exhibit.trial.case), &exhibit.trial);
+        let Some(trial) = reversed.filter(|_| trigger.either_way() != trigger) else {
+            return Ok(false);
+        };
+        let tries = exhibit.rate.tries();
+        Ok(self.lab.look_for(trigger.way(), &exhibit.earlier, &trial, tries)?.is_some())
     }
 
     /// Drops the earlier cases that the failure does not need, half of them at a time at first.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use graphcts_interp::case::{Action, Buffer, Case, InstantiateFlags, Space};
 use graphcts_interp::op::{Function, Kernel, Memcpy, Memset, Op, Operand, Region};
 
-use super::graphs::{remove_unused_handles, twin_nodes};
+use super::nesting::remove_unused_handles;
 use super::search::{Edit, edit};
 use super::steps::make_ordinary;
+use super::twins::twin_nodes;
 
 /// The buffer that shows the order of kernels which stand in for host nodes.
 const WITNESS: &str = "witness";
@@ -43,7 +44,7 @@ fn salt_of(op: &Op) -> u32 {
 }
 
 /// Replaces the nodes that these steps add by plain kernels, and leaves the edges as they are.
-pub(crate) fn make_plain(case: &mut Case, positions: &[usize]) {
+pub(super) fn make_plain(case: &mut Case, positions: &[usize]) {
     let (mut touched, mut had_conditional) = (Vec::new(), false);
     for &position in positions {
         let Some(op) = case.steps[position].action.op_mut() else { continue };
@@ -70,6 +71,15 @@ pub(super) fn slowed(case: &Case, step: usize) -> Option<Case> {
     let may_slow = kernel.function.reads() && kernel.delay_us < SLOW_US;
     kernel.delay_us = SLOW_US;
     may_slow.then_some(case)
+}
+
+/// `case` with each copy going the other way.
+pub(super) fn reversed(case: &Case) -> Case {
+    let mut case = case.clone();
+    for op in case.steps.iter_mut().filter_map(|step| step.action.op_mut()) {
+        each_copy(op, |copy| std::mem::swap(&mut copy.src, &mut copy.dst));
+    }
+    case
 }
 
 fn each_kernel(op: &mut Op, change: impl Fn(&mut Kernel)) {

@@ -4,13 +4,15 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Instant;
 
-use graphcts_interp::case::Case;
+use graphcts_interp::case::{Case, Route};
+use graphcts_interp::prediction::Prediction;
 use graphcts_interp::rules::Rule;
 use graphcts_interp::text;
+use graphcts_interp::trace::Trace;
 
-use super::{graphs, memory, parameters, steps};
+use super::{captures, graphs, memory, nesting, parameters, steps, twins};
 use crate::campaign::Trial;
-use crate::trigger::is_odder;
+use crate::trigger::{Facts, Need, Subject, is_odder};
 
 /// The most steps that are dropped from a candidate because an edit took what they name.
 const MOST_REPAIRS: usize = 24;
@@ -22,16 +24,14 @@ pub(super) fn edit(change: impl Fn(&mut Case) + 'static) -> Edit {
     Box::new(change)
 }
 
-/// `case` made ready to run, if it is defined, and has no hazard and breaks no rule that `original`
-/// does not. An edit that makes a call wrong leads away from the failure, and into others.
+/// `case` made ready to run, if it is defined and no worse than `original`. An edit that makes a
+/// call wrong leads away from the failure, and into others.
 pub(crate) fn candidate(mut case: Case, original: &Trial) -> Option<Trial> {
     for _ in 0..MOST_REPAIRS {
         case.finish();
         match Trial::new(case.clone()) {
             Ok(trial) => {
-                let (new, old) = (trial.prediction(), original.prediction());
-                let is_no_worse = new.hazards.iter().all(|hazard| old.hazards.contains(hazard))
-                    && new.coverage.broken.iter().all(|rule| old.coverage.broken.contains(rule));
+                let is_no_worse = is_no_worse(trial.prediction(), original.prediction());
                 return (is_no_worse && !is_odder(&trial, original)).then_some(trial);
             }
             Err(undefined) if undefined.rule == Rule::CaseWellFormed => {
@@ -41,6 +41,43 @@ pub(crate) fn candidate(mut case: Case, original: &Trial) -> Option<Trial> {
         }
     }
     None
+}
+
+/// Whether `new` has no hazard and breaks no rule that `old` does not. Only a change that `old`
+/// cannot make either may be refused for another reason, since an update reports just its first.
+fn is_no_worse(new: &Prediction, old: &Prediction) -> bool {
+    let refused_changes = |prediction: &Prediction| {
+        let outcomes = prediction.outcomes.iter().flatten();
+        outcomes.filter(|it| !it.answer.status.is_success() && it.rule.may_be_waived()).count()
+    };
+    let may_break = |rule: Rule| {
+        old.coverage.broken.contains(rule)
+            || (rule.may_be_waived() && refused_changes(new) <= refused_changes(old))
+    };
+    new.hazards.iter().all(|hazard| old.hazards.contains(hazard))
+        && new.coverage.broken.iter().all(may_break)
+}
+
+/// `trial` without `need`, and changed as little as may be. `None` if that has no meaning.
+pub(crate) fn without(need: &Need, trial: &Trial, trace: &Trace) -> Option<Trial> {
+    // A need is about steps or about shapes, so positions stay valid.
+    let (mut positions, mut case) = (Vec::new(), trial.case.clone());
+    for subject in need.subjects(trial, trace) {
+        match subject {
+            Subject::Step(step) => positions.push(step),
+            Subject::Shape(graph) => graphs::chain(&mut case, &graph),
+            Subject::Route => case.route = Route::Typed,
+            Subject::Hazard => return None,
+        }
+    }
+    let edits: [fn(&mut Case, &[usize]); 2] = [parameters::make_plain, steps::remove];
+    edits.into_iter().find_map(|edit| {
+        let mut case = case.clone();
+        edit(&mut case, &positions);
+        let without = candidate(case, trial)?;
+        let is_gone = !Facts::of(&without).meet(need);
+        (is_gone && without.case != trial.case).then_some(without)
+    })
 }
 
 /// Whether a file of `case` gives the same case, which a reproducer must.
@@ -85,7 +122,8 @@ impl Search {
     pub fn round<E>(&mut self, keeps: Oracle<E>) -> Result<bool, E> {
         let before = key(&self.best.case);
         self.pass(&steps::whole_case, keeps)?;
-        let lists = [steps::calls, graphs::twin_nodes, steps::singles];
+        self.pass(&|_| vec![edit(captures::spell_out)], keeps)?;
+        let lists = [steps::calls, twins::twin_nodes, steps::singles];
         for (number, list) in lists.into_iter().enumerate() {
             let mut size = list(&self.best.case).len().next_power_of_two();
             while size > 0 {
@@ -94,9 +132,17 @@ impl Search {
             }
             if number == 0 {
                 self.pass(&graphs::shortcuts, keeps)?;
+                self.pass(&nesting::hoists, keeps)?;
             }
         }
-        for edits in [graphs::edges, graphs::dissolutions, parameters::edits, memory::edits] {
+        let details = [
+            graphs::edges,
+            nesting::dissolutions,
+            nesting::unwrappings,
+            parameters::edits,
+            memory::edits,
+        ];
+        for edits in details {
             self.pass(&edits, keeps)?;
         }
         Ok(key(&self.best.case) != before)

@@ -12,7 +12,7 @@ use graphcts_interp::{Name, Path};
 use super::search::{Edit, edit};
 
 /// The graphs and nodes that a step names, besides those that it makes.
-pub(super) fn paths_mut(action: &mut Action) -> Vec<&mut Path> {
+fn paths_mut(action: &mut Action) -> Vec<&mut Path> {
     let (path, op) = match action {
         Action::AddNode { graph: path, op, .. }
         | Action::SetNode { node: path, op, .. }
@@ -43,6 +43,14 @@ pub(super) fn paths_mut(action: &mut Action) -> Vec<&mut Path> {
         _ => None,
     };
     path.into_iter().chain(child).collect()
+}
+
+/// Makes every step from `first` on that names something at or inside `old` name it at `new`.
+pub(super) fn rename(case: &mut Case, first: usize, old: &[Name], new: &[Name]) {
+    let paths = case.steps.iter_mut().skip(first).flat_map(|step| paths_mut(&mut step.action));
+    for path in paths.filter(|path| path.starts_with(old)) {
+        *path = new.iter().chain(&path[old.len()..]).cloned().collect();
+    }
 }
 
 /// The executable graph that a step uses.
@@ -123,7 +131,7 @@ impl Gone {
 }
 
 /// Removes the steps at these positions, and those that name what they made.
-pub(crate) fn remove(case: &mut Case, positions: &[usize]) {
+pub(super) fn remove(case: &mut Case, positions: &[usize]) {
     let doomed: HashSet<usize> = positions.iter().copied().collect();
     let (mut gone, mut position) = (Gone::default(), 0);
     case.steps.retain_mut(|step| {
@@ -164,7 +172,7 @@ fn expanded(case: &Case, expand: impl Fn(&Action) -> Vec<Action>) -> Case {
 }
 
 /// Removes the graphs that are built and then never used.
-pub(super) fn remove_unused_graphs(case: &mut Case) {
+fn remove_unused_graphs(case: &mut Case) {
     let mut used: HashSet<Name> = HashSet::new();
     let mut unused = Vec::new();
     for (position, step) in case.steps.iter_mut().enumerate().rev() {
@@ -224,6 +232,7 @@ pub(super) fn whole_case(case: &Case) -> Vec<Edit> {
     edits.extend((case.route == Route::Generic).then(|| typed(Some(Call::Generic))));
     edits.push(edit(|case| case.route = Route::Typed));
     edits.push(edit(|case| case.steps.iter_mut().for_each(|s| make_ordinary(&mut s.action))));
+    edits.push(edit(|case| case.steps.iter_mut().for_each(|s| move_to_main(&mut s.action))));
     edits
 }
 
@@ -233,11 +242,19 @@ pub(super) fn make_ordinary(action: &mut Action) {
         Action::Instantiate { flags, .. } => *flags = InstantiateFlags::default(),
         Action::Update { legacy, .. } => *legacy = false,
         Action::SetNode { call, .. } | Action::SetExecNode { call, .. } => *call = None,
-        Action::Launch { stream, .. }
-        | Action::Upload { stream, .. }
-        | Action::Enqueue { stream, .. } => *stream = MAIN_STREAM,
         Action::BeginCapture { mode, .. } => *mode = CaptureMode::default(),
         Action::Sync(scope) => *scope = Scope::All,
-        _ => {}
+        _ => move_to_main(action),
+    }
+}
+
+/// Moves work, or the wait for it, to the main stream.
+fn move_to_main(action: &mut Action) {
+    if let Action::Launch { stream, .. }
+    | Action::Upload { stream, .. }
+    | Action::Enqueue { stream, .. }
+    | Action::Sync(Scope::Stream(stream)) = action
+    {
+        *stream = MAIN_STREAM;
     }
 }

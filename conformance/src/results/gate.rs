@@ -1,5 +1,6 @@
 //! A run beside its baseline, and the one function that decides what the run comes to.
 
+use graphcts_interp::case::Route;
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Results};
@@ -114,6 +115,13 @@ impl Gate {
         self.entries.iter().find(|entry| entry.signature == signature && entry.verdict == verdict)
     }
 
+    /// Whether the baseline says that its runtime could not take this route.
+    fn lacks(&self, route: Route) -> bool {
+        route != Route::Typed
+            && !self.supports.is_empty()
+            && !self.supports.contains(&format!("{route}-route"))
+    }
+
     fn changes(&self, results: &Results) -> Vec<Change> {
         let change = |kind, signature: &str, verdict, now| Change {
             kind,
@@ -138,8 +146,7 @@ impl Gate {
                 }
                 (State::Changed, Some(now)) => {
                     let is_lost = now.verdict == Verdict::Unsupported
-                        && !is_listed(&now.symptom, now.verdict)
-                        && !(*verdict == now.verdict && is_same_refusal(signature, &now.symptom));
+                        && !is_listed(&now.symptom, now.verdict);
                     let kind = if is_lost { ChangeKind::Lost } else { ChangeKind::Changed };
                     changes.push(change(kind, signature, now.verdict, Some(now.symptom.clone())));
                 }
@@ -155,7 +162,12 @@ impl Gate {
         }
         for missing in results.unsupported.keys() {
             let is_told = |it: &Change| it.now.as_ref() == Some(missing);
-            if !is_listed(missing, Verdict::Unsupported) && !changes.iter().any(is_told) {
+            // What only a new route asks for was out of reach before, and so is not lost.
+            let example = results.ledger.examples.get(missing);
+            if !is_listed(missing, Verdict::Unsupported)
+                && !changes.iter().any(is_told)
+                && !example.is_some_and(|example| self.lacks(example.route))
+            {
                 changes.push(change(ChangeKind::Lost, missing, Verdict::Unsupported, None));
             }
         }
@@ -164,15 +176,6 @@ impl Gate {
         });
         changes
     }
-}
-
-/// Whether two signatures name the refusal of one call under one rule, whatever its error code.
-fn is_same_refusal(one: &str, other: &str) -> bool {
-    fn call_and_rule(signature: &str) -> Option<(&str, &str)> {
-        let (call, rest) = signature.split_once(" refused with ")?;
-        Some((call, rest.split_once(" against ")?.1))
-    }
-    call_and_rule(one).is_some_and(|parts| call_and_rule(other) == Some(parts))
 }
 
 /// `count` and `noun`, in the plural if it must be.
@@ -244,35 +247,5 @@ impl Results {
             (false, None) => (Status::Passed, format!("Passed: {news}")),
         };
         Conclusion { status, headline, changes }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use graphcts_backends::RuntimeInfo;
-
-    use super::*;
-    use crate::results::Plan;
-
-    #[test]
-    fn a_missing_feature_is_not_lost_when_only_its_error_code_changes() {
-        let kinds = |symptom: &str| {
-            let verdict = Verdict::Unsupported;
-            let entry = Checked {
-                signature: "instantiate refused with not-supported against call.valid".to_owned(),
-                verdict,
-                reason: String::new(),
-                state: State::Changed,
-                now: Some(Seen { verdict, symptom: symptom.to_owned() }),
-            };
-            let mut results = Results::new(RuntimeInfo::default(), Plan::default());
-            results.unsupported.insert(symptom.to_owned(), 1);
-            let changes = Gate { entries: vec![entry], ..Gate::default() }.changes(&results);
-            changes.iter().map(|change| (change.kind, change.fails_run)).collect::<Vec<_>>()
-        };
-        let reworded = kinds("instantiate refused with error against call.valid");
-        assert_eq!(reworded, [(ChangeKind::Changed, false)]);
-        let another_call = kinds("launch refused with not-supported against call.valid");
-        assert_eq!(another_call, [(ChangeKind::Lost, true)]);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use graphcts_interp::case::Route;
 use graphcts_interp::rules::{Effect, Rule};
 use graphcts_interp::trace::Ending;
 use graphcts_interp::{Keyword, text};
@@ -23,7 +24,7 @@ pub struct Ledger {
     pub cases: Vec<Named>,
     /// By rule id.
     pub rules: BTreeMap<String, RuleTally>,
-    /// By symptom, the smallest case that shows it.
+    /// By symptom, the smallest case that shows it by the plainest route.
     pub examples: BTreeMap<String, Example>,
 }
 
@@ -51,6 +52,8 @@ pub struct RuleTally {
 #[non_exhaustive]
 pub struct Example {
     pub verdict: Verdict,
+    #[serde(default)]
+    pub route: Route,
     pub steps: usize,
     pub name: String,
     /// A case file.
@@ -59,8 +62,8 @@ pub struct Example {
 
 impl Example {
     /// Of two examples of a symptom, the one with the lower rank is kept.
-    fn rank(&self) -> (bool, usize, &str) {
-        (self.verdict != Verdict::Fail, self.steps, &self.name)
+    fn rank(&self) -> (bool, Route, usize, &str) {
+        (self.verdict != Verdict::Fail, self.route, self.steps, &self.name)
     }
 }
 
@@ -99,10 +102,11 @@ impl Ledger {
         for rule in rules {
             super::tally(&mut self.tally(rule).symptoms, &symptom);
         }
-        let rank = (verdict != Verdict::Fail, trial.case.steps.len(), name.as_str());
+        let (route, steps) = (trial.case.route, trial.case.steps.len());
+        let rank = (verdict != Verdict::Fail, route, steps, name.as_str());
         if self.examples.get(&symptom).is_none_or(|known| rank < known.rank()) {
             let case = text::print([&trial.case]);
-            let example = Example { verdict, steps: rank.1, name: name.clone(), case };
+            let example = Example { verdict, route, steps, name: name.clone(), case };
             self.examples.insert(symptom, example);
         }
     }

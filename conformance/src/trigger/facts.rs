@@ -1,19 +1,14 @@
-//! The facts of a case: a few words for each step that does anything out of the ordinary.
-//!
-//! A plain kernel, a chain, a first launch and a full sync are ordinary. The reducer moves cases
-//! towards those, so the words that are left name what a failure needs.
+//! The facts of a case: the words for its steps and shapes, and how its calls were answered.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use graphcts_interp::case::{
-    Action, Call, CaptureMode, Case, InstantiateFlags, MAIN_STREAM, Query, Route, Scope, Space,
-};
-use graphcts_interp::op::{Arguments, Function, Kernel, Op};
+use graphcts_interp::case::{Route, Space};
 use graphcts_interp::rules::Rule;
 use graphcts_interp::trace::Trace;
 use graphcts_interp::{Keyword, Name, Path};
 use smol_str::format_smolstr;
 
+use super::words::{BRANCHES, Survey, Words, step_words};
 use crate::campaign::Trial;
 use crate::judge::beside;
 
@@ -21,18 +16,16 @@ pub(super) const REFUSED: &str = "refused";
 /// Stands for all the rules on the edges of an update, which one mistake in a runtime breaks alike.
 const REWIRED: &str = "rewired";
 const BREAKING: &str = "breaking:";
+/// Stands for all the rules that refuse a change to an executable graph, and may be waived.
+pub(super) const INCOMPATIBLE: &str = "incompatible";
 pub(super) const HAZARD: &str = "hazard:";
 
 /// The words that a case can gain by losing nodes.
 pub(super) const MADE_BY_REMOVAL: [&str; 3] = ["without-nodes", "to-more-nodes", "to-fewer-nodes"];
 
-const LARGE_BYTES: u32 = 4 << 10;
-const WIDE_EDGES: usize = 5;
-const MANY_NODES: usize = 16;
-
 /// What a fact is about.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Subject {
+pub(crate) enum Subject {
     Step(usize),
     Shape(Path),
     Route,
@@ -46,7 +39,29 @@ pub(super) struct Fact {
 }
 
 pub(super) fn is_wrong_call(words: &[Name]) -> bool {
-    words.iter().any(|word| word == REFUSED || word == REWIRED || word.starts_with(BREAKING))
+    words.iter().any(|word| word == INCOMPATIBLE || tells_of_refusal(word))
+}
+
+/// Whether `word` says who refuses a call, or by which rule.
+fn tells_of_refusal(word: &str) -> bool {
+    word == REFUSED || word == REWIRED || word.starts_with(BREAKING)
+}
+
+/// The memory space that `word` says a node reads from or writes to.
+pub(super) fn space(word: &str) -> Option<&str> {
+    let space = word.strip_prefix("from-").or(word.strip_prefix("to-"))?;
+    Space::parse(space).map(|_| space)
+}
+
+/// Drops the wait for one stream, if it only shows that a certain node of a branch is late. A
+/// successor or another launch would show that as well.
+pub(super) fn drop_witness(facts: &mut Vec<Fact>) {
+    let is_witness = |fact: &Fact| fact.words == ["sync", "stream"];
+    let is_suspect = |fact: &Fact| matches!(fact.subject, Subject::Step(_)) && !is_witness(fact);
+    let branches = facts.iter().any(|fact| fact.words.iter().any(|word| word == BRANCHES));
+    if branches && facts.iter().any(is_suspect) {
+        facts.retain(|fact| !is_witness(fact));
+    }
 }
 
 /// The word among these which says that an update is to a graph with other nodes or edges.
@@ -61,6 +76,20 @@ impl Fact {
         is_wrong_call(&self.words)
     }
 
+    /// Leaves of an incompatible change only that it is one, and what it gives to its node. A runtime
+    /// that crashes on such a change has not checked it, whichever call made it and however it is wrong.
+    pub fn blur_refusal(&mut self) {
+        const MANNERS: [&str; 4] = ["to-more-nodes", "to-fewer-nodes", "legacy", "generic"];
+        if self.words.iter().any(|word| word == INCOMPATIBLE) {
+            self.words.retain(|word| !tells_of_refusal(word) && !MANNERS.contains(&word.as_str()));
+        }
+    }
+
+    /// Leaves the words that say how a change is incompatible, and not the one that sums them up.
+    pub fn detail_refusal(&mut self) {
+        self.words.retain(|word| word != INCOMPATIBLE);
+    }
+
     /// Only the call and the rule, if the runtime let through a call that no runtime may accept.
     pub fn unchecked_call(&self) -> Option<Self> {
         let rule = |word: &Name| Rule::parse(word.strip_prefix(BREAKING)?);
@@ -68,105 +97,6 @@ impl Fact {
             self.words.iter().find(|word| rule(word).is_some_and(|it| !it.may_be_waived()))?;
         let words = vec![self.words.first()?.clone(), broken.clone()];
         Some(Self { subject: self.subject.clone(), words })
-    }
-}
-
-#[derive(Default)]
-struct Words(Vec<Name>);
-
-impl Words {
-    fn add(&mut self, word: impl Into<Name>) {
-        self.0.push(word.into());
-    }
-
-    fn add_if(&mut self, holds: bool, word: &'static str) {
-        self.0.extend(holds.then(|| Name::new_static(word)));
-    }
-}
-
-/// The edges into and out of each node of one graph.
-type Degrees<'a> = HashMap<&'a Name, (usize, usize)>;
-
-/// What the words for one step need to know of the others.
-#[derive(Default)]
-struct Survey<'a> {
-    graphs: HashMap<&'a Path, Degrees<'a>>,
-    embedded: HashSet<&'a Path>,
-    /// The nodes of each top-level or executable graph, children included.
-    sizes: HashMap<&'a Name, usize>,
-}
-
-impl<'a> Survey<'a> {
-    fn new(case: &'a Case) -> Self {
-        let mut survey = Self::default();
-        // Work on a stream is put down to the newest capture, which is right unless there are two.
-        let mut captures: Vec<&Name> = Vec::new();
-        for action in case.actions() {
-            if let Some(Op::Child { graph, .. }) = action.op().map(AsRef::as_ref) {
-                survey.embedded.insert(graph);
-            }
-            match action {
-                Action::AddNode { graph, node, op, after, .. } => {
-                    survey.graphs.entry(graph).or_default().entry(node).or_default();
-                    after.iter().for_each(|from| survey.edge(graph, &from.node, node));
-                    let inner = match &**op {
-                        Op::Child { graph, .. } => survey.size(graph),
-                        _ => 0,
-                    };
-                    if let Some(root) = graph.first() {
-                        let size = survey.sizes.entry(root).or_default();
-                        *size = size.saturating_add(inner).saturating_add(1);
-                    }
-                }
-                Action::BeginCapture { graph, .. } => captures.extend(graph.first()),
-                Action::EndCapture { .. } => drop(captures.pop()),
-                Action::Enqueue { .. } if let Some(root) = captures.last() => {
-                    let size = survey.sizes.entry(root).or_default();
-                    *size = size.saturating_add(1);
-                }
-                Action::RemoveNode { graph, .. } => {
-                    let size = graph.first().and_then(|root| survey.sizes.get_mut(root));
-                    size.into_iter().for_each(|size| *size = size.saturating_sub(1));
-                }
-                Action::AddEdges { graph, edges } => {
-                    edges.iter().for_each(|edge| survey.edge(graph, &edge.from.node, &edge.to))
-                }
-                Action::Clone { graph: copy, from: graph }
-                | Action::Instantiate { exec: copy, graph, .. } => {
-                    survey.sizes.insert(copy, survey.size(graph));
-                }
-                _ => {}
-            }
-        }
-        survey
-    }
-
-    fn edge(&mut self, graph: &'a Path, from: &'a Name, to: &'a Name) {
-        let degrees = self.graphs.entry(graph).or_default();
-        degrees.entry(from).or_default().1 += 1;
-        degrees.entry(to).or_default().0 += 1;
-    }
-
-    fn size(&self, graph: &[Name]) -> usize {
-        graph.first().and_then(|root| self.sizes.get(root)).copied().unwrap_or(0)
-    }
-
-    fn shapes(&self) -> impl Iterator<Item = Fact> {
-        self.graphs.iter().flat_map(|(&graph, degrees)| {
-            let most_in = degrees.values().map(|degree| degree.0).max().unwrap_or(0);
-            let most_out = degrees.values().map(|degree| degree.1).max().unwrap_or(0);
-            let roots = degrees.values().filter(|degree| degree.0 == 0).count();
-            let is_inner = graph.len() > 1 || self.embedded.contains(graph);
-            let mut words = Words::default();
-            if most_in > 1 || most_out > 1 || roots > 1 {
-                words.add(if is_inner { "inner-branches" } else { "branches" });
-                words.add_if(most_in >= WIDE_EDGES, "wide-fan-in");
-                words.add_if(most_out >= WIDE_EDGES, "wide-fan-out");
-            }
-            words.add_if(degrees.len() >= MANY_NODES, "many-nodes");
-            (!words.0.is_empty())
-                .then(|| Fact { subject: Subject::Shape(graph.clone()), words: words.0 })
-        })
     }
 }
 
@@ -188,6 +118,7 @@ pub(super) fn facts(trial: &Trial, trace: Option<&Trace>) -> Vec<Fact> {
             words.add(case.steps[origin].action.keyword());
         }
         words.add_if(was_refused || (should_refuse && trace.is_none()), REFUSED);
+        words.add_if(should_refuse && outcome.rule.may_be_waived(), INCOMPATIBLE);
         if should_refuse && !was_refused {
             words.add(match outcome.rule {
                 Rule::UpdateSinkCount
@@ -209,133 +140,8 @@ pub(super) fn facts(trial: &Trial, trace: Option<&Trace>) -> Vec<Fact> {
         subject: Subject::Hazard,
         words: vec![format_smolstr!("{HAZARD}{hazard}")],
     });
-    steps.chain(survey.shapes()).chain(route).chain(hazards).collect()
-}
-
-fn step_words<'a>(
-    case: &Case,
-    action: &'a Action,
-    survey: &Survey,
-    launched: &mut HashSet<&'a Name>,
-) -> Words {
-    let mut words = Words::default();
-    let is_setter = matches!(action, Action::SetNode { .. } | Action::SetExecNode { .. });
-    if is_setter {
-        words.add(if matches!(action, Action::SetNode { .. }) { "set-in-graph" } else { "set" });
-    }
-    match action.op() {
-        Some(op) => op_words(case, op, &mut words),
-        None => words.add(action.keyword()),
-    }
-    match action {
-        Action::AddNode { graph, node, op, after, flaw } => {
-            words.add_if(after.iter().any(|from| !from.data.is_plain()), "edge-data");
-            words.0.extend(flaw.map(|flaw| flaw.as_str().into()));
-            if let Op::Child { graph: inner, .. } = &**op {
-                let degrees = survey.graphs.get(graph).and_then(|degrees| degrees.get(node));
-                words.add_if(survey.size(inner) == 0, "without-nodes");
-                words.add_if(degrees.is_some_and(|degree| degree.0 > 0), "with-predecessor");
-                words.add_if(degrees.is_some_and(|degree| degree.1 > 0), "with-successor");
-                words.add_if(survey.embedded.contains(graph), "nested");
-            }
-        }
-        Action::SetNode { node, call, flaw, .. } | Action::SetExecNode { node, call, flaw, .. } => {
-            let is_generic = call.map_or(case.route == Route::Generic, |c| c == Call::Generic);
-            words.add_if(is_generic, "generic");
-            words.add_if(node.len() > 2, "nested");
-            words.0.extend(flaw.map(|flaw| flaw.as_str().into()));
-        }
-        Action::SetEnabled { node, .. } => words.add_if(node.len() > 2, "nested"),
-        Action::Enqueue { .. } => words.add("enqueued"),
-        Action::Instantiate { flags, .. } => InstantiateFlags::NAMED
-            .iter()
-            .for_each(|&(word, flag)| words.add_if(flags.has(flag), word)),
-        Action::Update { exec, graph, legacy } => {
-            let old = survey.size(std::slice::from_ref(exec));
-            let new = graph.as_ref().map_or(old, |graph| survey.size(graph));
-            words.add_if(new > old, "to-more-nodes");
-            words.add_if(new < old, "to-fewer-nodes");
-            words.add_if(*legacy, "legacy");
-        }
-        Action::Launch { exec, stream } => {
-            words.add_if(!launched.insert(exec), "again");
-            words.add_if(*stream != MAIN_STREAM, "on-another-stream");
-        }
-        Action::DestroyGraph { .. } => words.add("graph"),
-        Action::DestroyExec { .. } => words.add("exec"),
-        Action::BeginCapture { into, mode, .. } => {
-            words.add_if(*into, "into-graph");
-            words.add_if(*mode != CaptureMode::Global, mode.as_str());
-        }
-        Action::Sync(Scope::Stream(_)) => words.add("stream"),
-        Action::Sync(Scope::Event(_)) => words.add("event"),
-        Action::Query(query) => words.add(match query {
-            Query::Topology { .. } => "topology",
-            Query::Parameters { .. } => "parameters",
-            Query::Enabled { .. } => "enabled",
-            Query::Capture { .. } => "capture",
-            Query::Stream { .. } => "stream",
-            Query::Event { .. } => "event",
-            Query::Semaphore { .. } => "semaphore",
-            Query::Released { .. } => "released",
-        }),
-        _ => {}
-    }
-    let ordinary = ["graph", "kernel", "handle", "instantiate", "launch", "sync", "end-capture"];
-    if matches!(&words.0[..], [only] if ordinary.contains(&only.as_str())) {
-        words.0.clear();
-    }
-    words
-}
-
-fn op_words(case: &Case, op: &Op, words: &mut Words) {
-    words.add(op.keyword());
-    let mut extent = |bytes: u32, offsets: u32, is_linear: bool| {
-        words.add_if(is_linear && !bytes.is_multiple_of(4), "odd-size");
-        words.add_if(is_linear && !offsets.is_multiple_of(4), "unaligned");
-        words.add_if(bytes >= LARGE_BYTES, "large");
-    };
-    match op {
-        Op::Kernel(kernel) => kernel_words(kernel, words),
-        Op::Memcpy(copy) => {
-            extent(copy.width, copy.src.offset | copy.dst.offset, copy.is_linear());
-            words.add_if(!copy.is_linear(), "pitched");
-            words.add_if(copy.depth > 1, "3d");
-            words.add_if(copy.src.position != [0; 3] || copy.dst.position != [0; 3], "positioned");
-            let told = copy.src.memory_type.or(copy.dst.memory_type);
-            words.0.extend(told.map(|told| format_smolstr!("as-{told}")));
-        }
-        Op::Memset(memset) => {
-            extent(memset.row_bytes(), memset.offset, memset.height == 1);
-            words.add_if(memset.height > 1, "2d");
-            words.add_if(memset.element > 1, "wide-elements");
-        }
-        Op::Child { moved, .. } => words.add_if(*moved, "moved"),
-        // It reaches only host memory, so the space says nothing.
-        Op::Host(_) => return,
-        _ => {}
-    }
-    let footprint = op.footprint();
-    for (side, regions) in [("from", &footprint.reads), ("to", &footprint.writes)] {
-        let buffer = regions.first().and_then(|region| case.buffer(&region.buffer));
-        let space = buffer.map(|buffer| buffer.space).filter(|&space| match op {
-            // A kernel is only the witness of what happens to the memory.
-            Op::Kernel(_) => false,
-            _ => space != Space::Device,
-        });
-        words.0.extend(space.map(|space| format_smolstr!("{side}-{space}")));
-    }
-}
-
-fn kernel_words(kernel: &Kernel, words: &mut Words) {
-    let (plain, function) = (Kernel::default(), kernel.function);
-    let is_special = matches!(function, Function::MixOdd | Function::MixLarge | Function::Shape);
-    words.add_if(is_special, function.as_str());
-    words.add_if(kernel.grid != plain.grid, "grid");
-    words.add_if(kernel.block != plain.block, "block");
-    words.add_if(kernel.shared != 0, "shared");
-    words.add_if(kernel.arguments == Arguments::Packed, "packed");
-    words.add_if(kernel.attributes.cooperative, "cooperative");
-    words.add_if(kernel.attributes.priority.is_some(), "priority");
-    words.add_if(kernel.attributes.cluster.is_some(), "cluster");
+    let shapes = survey.shapes();
+    let shapes = shapes
+        .map(|(graph, words)| Fact { subject: Subject::Shape(graph.clone()), words: words.0 });
+    steps.chain(shapes).chain(route).chain(hazards).collect()
 }

@@ -8,25 +8,29 @@
 //! ```
 
 mod facts;
+mod sighting;
 mod way;
+mod words;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-use graphcts_interp::case::{Case, Route};
 use graphcts_interp::rules::{Hazard, Rule};
 use graphcts_interp::trace::Trace;
 use graphcts_interp::{Keyword, Name};
+use smol_str::format_smolstr;
 
+pub(crate) use facts::Subject;
+pub use sighting::Sighting;
 pub use way::Way;
 
 use crate::campaign::Trial;
 use crate::judge::Symptom;
-use crate::reduce::{self, Sighting};
-use facts::{Fact, HAZARD, MADE_BY_REMOVAL, REFUSED, Subject, facts, reshaping};
+use facts::{Fact, HAZARD, INCOMPATIBLE, MADE_BY_REMOVAL, REFUSED, facts, reshaping};
 
 const NEEDS: &str = "; needs ";
 const EARLIER: &str = " after an earlier case";
+const EITHER_WAY: &str = "from-or-to-";
 
 /// Words that one step, one graph or the route of a case must all have.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -34,30 +38,28 @@ pub(crate) struct Need(Vec<Name>);
 
 impl Need {
     fn is_met_by(&self, words: &[Name]) -> bool {
-        self.0.iter().all(|word| words.contains(word))
+        self.0.iter().all(|word| {
+            let has_space = |space| words.iter().any(|own| facts::space(own) == Some(space));
+            words.contains(word) || word.strip_prefix(EITHER_WAY).is_some_and(has_space)
+        })
     }
 
-    /// `trial` without this, and changed as little as may be. `None` if that has no meaning.
-    pub(crate) fn take_out(&self, trial: &Trial, trace: &Trace) -> Option<Trial> {
-        // A need is about steps or about shapes, so positions stay valid.
-        let (mut steps, mut case) = (Vec::new(), trial.case.clone());
-        for fact in facts(trial, Some(trace)) {
-            match fact.subject {
-                _ if !self.is_met_by(&fact.words) => {}
-                Subject::Step(step) => steps.push(step),
-                Subject::Shape(graph) => reduce::chain(&mut case, &graph),
-                Subject::Route => case.route = Route::Typed,
-                Subject::Hazard => return None,
-            }
+    /// The parts of `trial` that meet this.
+    pub(crate) fn subjects(&self, trial: &Trial, trace: &Trace) -> impl Iterator<Item = Subject> {
+        let facts = facts(trial, Some(trace)).into_iter();
+        facts.filter(|fact| self.is_met_by(&fact.words)).map(|fact| fact.subject)
+    }
+
+    /// The same without a direction, if it is about a copy from one space to another.
+    fn either_way(&self) -> Self {
+        let mut spaces: Vec<&str> = self.0.iter().filter_map(|word| facts::space(word)).collect();
+        if !self.0.iter().any(|word| word == "memcpy") || matches!(spaces[..], [a, b] if a == b) {
+            return self.clone();
         }
-        let edits: [fn(&mut Case, &[usize]); 2] = [reduce::make_plain, reduce::remove];
-        edits.into_iter().find_map(|edit| {
-            let mut case = case.clone();
-            edit(&mut case, &steps);
-            let without = reduce::candidate(case, trial)?;
-            let is_gone = !Facts::of(&without).meet(self);
-            (is_gone && without.case != trial.case).then_some(without)
-        })
+        spaces.sort_unstable();
+        let others = self.0.iter().filter(|word| facts::space(word).is_none()).cloned();
+        let spaces = spaces.iter().map(|space| format_smolstr!("{EITHER_WAY}{space}"));
+        Self(others.chain(spaces).collect())
     }
 }
 
@@ -142,6 +144,11 @@ impl Trigger {
             Some(call) if let Some(unchecked) = call.unchecked_call() => facts = vec![unchecked],
             _ => {}
         }
+        if way.is_about_results() {
+            facts::drop_witness(&mut facts);
+        }
+        let settle = if way.is_fatal() { Fact::blur_refusal } else { Fact::detail_refusal };
+        facts.iter_mut().for_each(settle);
         Self::new(way, facts, false)
     }
 
@@ -149,7 +156,14 @@ impl Trigger {
     pub(crate) fn of_earlier(way: Way, earlier: &[Trial]) -> Self {
         let mut facts: Vec<Fact> = earlier.iter().flat_map(|trial| facts(trial, None)).collect();
         facts.iter_mut().for_each(|fact| fact.words.retain(|word| word != REFUSED));
+        facts.iter_mut().for_each(Fact::detail_refusal);
         Self::new(way, facts, true)
+    }
+
+    /// The same for copies in both directions.
+    pub(crate) fn either_way(&self) -> Self {
+        let needs: BTreeSet<Need> = self.needs.iter().map(Need::either_way).collect();
+        Self { needs: needs.into_iter().collect(), ..self.clone() }
     }
 
     fn new(way: Way, facts: Vec<Fact>, is_delayed: bool) -> Self {
@@ -163,7 +177,7 @@ impl Trigger {
 
     /// The trigger of a case that is not reduced on a GPU, since it has these hazards.
     pub(crate) fn of_hazards(way: Way, hazards: &[Hazard]) -> Self {
-        let need = |hazard| Need(vec![smol_str::format_smolstr!("{HAZARD}{hazard}")]);
+        let need = |hazard| Need(vec![format_smolstr!("{HAZARD}{hazard}")]);
         let mut needs: Vec<Need> = hazards.iter().map(need).collect();
         needs.sort();
         Self { way, needs, is_delayed: false }
@@ -172,6 +186,12 @@ impl Trigger {
     /// Whether it is one of the hazards that fault a GPU.
     pub(crate) fn is_a_hazard(&self) -> bool {
         self.needs.iter().flat_map(|need| &need.0).any(|word| word.starts_with(HAZARD))
+    }
+
+    /// Whether it is a crash after any incompatible change. Few such changes lead to one, and some
+    /// only by chance.
+    pub(crate) fn is_blurred(&self) -> bool {
+        self.needs.iter().flat_map(|need| &need.0).any(|word| word == INCOMPATIBLE)
     }
 
     pub(crate) fn is_delayed(&self) -> bool {

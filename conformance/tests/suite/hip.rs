@@ -101,6 +101,56 @@ fn the_run_goes_on_after_a_crash() {
 }
 
 #[test]
+fn one_cause_has_one_signature_however_a_case_meets_it() {
+    let grown = |name, update| {
+        format!(
+            "case {name} {{
+                graph one {{ kernel a fn=nop; }}
+                graph two {{ kernel a fn=nop; kernel b fn=nop after=a; }}
+                graph old {{ child c graph=one; }}
+                graph new {{ child c graph=two; }}
+                instantiate exec graph=old
+                {update}
+            }}"
+        )
+    };
+    let copy = |src, dst| {
+        format!(
+            "case {src}-to-{dst} {{
+                buffer a size=4 space={src}
+                buffer b size=4 space={dst}
+                graph g {{ memcpy copy src=a dst=b size=4; }}
+            }}"
+        )
+    };
+    let cases = [
+        grown("legacy", "update exec graph=new legacy=#true"),
+        grown("current", "update exec graph=new"),
+        copy("pinned", "pageable"),
+        copy("pageable", "pinned"),
+    ];
+    for runtime in runtimes() {
+        runtime.folder.write("twice.kdl", format!("format 1\n{}", cases.join("\n")));
+        let results = runtime.run("twice.kdl", 1);
+        let needs = failures(&results).into_iter().filter_map(|it| it.split("; needs ").nth(1));
+        assert_eq!(
+            needs.collect::<Vec<_>>(),
+            ["child, update incompatible", "memcpy from-or-to-pageable from-or-to-pinned"]
+        );
+        assert_eq!(results.summary.fail, 4);
+    }
+}
+
+#[test]
+fn lost_orders_around_a_child_have_a_finding_each() {
+    for runtime in runtimes().into_iter().filter(Runtime::is_recent) {
+        let names = ["edge-from-child", "child-on-side-stream", "child-as-leaf"];
+        let results = runtime.run_findings(&names, 1);
+        assert_eq!(failures(&results).len(), 3, "{:?}", failures(&results));
+    }
+}
+
+#[test]
 fn what_only_nvidia_promises_is_no_failure() {
     for runtime in runtimes() {
         let names = ["launches-overlap", "host-node-in-flight", "disable-in-child"];
@@ -163,7 +213,13 @@ fn the_baseline_of_an_older_version_names_regressions_and_fixes() {
     for runtime in runtimes().into_iter().filter(Runtime::is_recent) {
         let file = in_repository("docs/findings/hip-generic-setter.kdl");
         runtime.folder.write("new.kdl", std::fs::read(file).unwrap());
-        let changes = runtime.run("new.kdl --baseline hip-6.1.0", 1).conclusion().changes;
+        // The older version has no generic route, so it never got as far as to lack this.
+        let out_of_reach = "format 1\ncase c route=generic { graph g { semaphore-signal s; }; }";
+        runtime.folder.write("lacking.kdl", out_of_reach);
+        let results = runtime.run("new.kdl lacking.kdl --baseline hip-6.1.0", 1);
+        let changes = results.conclusion().changes;
+        assert!(results.unsupported.keys().any(|it| it.starts_with("semaphore-signal refused")));
+        assert!(changes.iter().all(|it| it.kind != ChangeKind::Lost), "{changes:#?}");
         let has =
             |kind, text| changes.iter().any(|it| it.kind == kind && it.signature.contains(text));
         assert!(has(ChangeKind::New, "set kernel generic"), "{changes:#?}");

@@ -135,3 +135,24 @@ fn a_trigger_is_in_a_case_only_if_one_step_has_all_words_of_each_need() {
         present
     );
 }
+
+#[test]
+fn a_need_without_a_direction_is_met_by_a_copy_that_goes_either_way() {
+    let copy = |src, dst| {
+        trial(&format!(
+            "format 1
+            case c {{
+                buffer a size=4 space={src}
+                buffer b size=4 space={dst}
+                graph g {{ memcpy copy src=a dst=b size=4; }}
+            }}"
+        ))
+    };
+    let cases = [copy("pinned", "symbol"), copy("symbol", "pinned"), copy("pinned", "device")];
+    let is_in = |needs| {
+        let trigger = Trigger::parse(&format!("wrong bytes; needs memcpy {needs}"));
+        cases.each_ref().map(|case| trigger.is_in(case))
+    };
+    assert_eq!(is_in("from-pinned to-symbol"), [true, false, false]);
+    assert_eq!(is_in("from-or-to-pinned from-or-to-symbol"), [true, true, false]);
+}
