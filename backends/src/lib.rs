@@ -12,6 +12,7 @@ pub mod faults;
 mod gpu;
 mod hip;
 pub mod player;
+mod prefetch;
 mod runtime;
 pub mod soak;
 mod timing;

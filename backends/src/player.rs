@@ -10,7 +10,11 @@ use graphcts_interp::prediction::Prediction;
 use graphcts_interp::trace::{Answer, Ending, Snapshot, Trace};
 use serde::{Deserialize, Serialize};
 
+use crate::prefetch;
 use crate::runtime::{Halt, Runtime};
+
+/// How far ahead of the step that is played one is fetched into the cache.
+const PREFETCHED_STEPS: usize = 2;
 
 /// What the player needs of a prediction.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,16 +71,22 @@ impl Entry {
 
 /// Plays a case whose route has been spelt out.
 pub fn play(runtime: &mut dyn Runtime, case: &Case, plan: Plan) -> Trace {
-    play_aloud(runtime, case, plan, &mut |_| {})
+    play_for(runtime, case, plan, None)
 }
 
 /// The same, telling `listener` each answer at once, since the process may not survive the next call.
 pub fn play_aloud(
     runtime: &mut dyn Runtime,
     case: &Case,
-    mut plan: Plan,
-    listener: &mut dyn FnMut(&Entry),
+    plan: Plan,
+    listener: &mut dyn FnMut(Entry),
 ) -> Trace {
+    play_for(runtime, case, plan, Some(listener))
+}
+
+type Listener<'a> = Option<&'a mut dyn FnMut(Entry)>;
+
+fn play_for(runtime: &mut dyn Runtime, case: &Case, mut plan: Plan, listener: Listener) -> Trace {
     let mut trace = Trace { answers: Vec::with_capacity(case.steps.len()), ..Trace::default() };
     let played = runtime
         .begin(case, &plan.overrun)
@@ -105,22 +115,36 @@ fn play_steps(
     case: &Case,
     plan: &mut Plan,
     trace: &mut Trace,
-    listener: &mut dyn FnMut(&Entry),
+    mut listener: Listener,
 ) -> Result<(), Halt> {
-    let mut note = |entry: Entry, trace: &mut Trace| {
-        listener(&entry);
-        entry.add_to(trace);
-    };
     for (step, action) in case.actions().enumerate() {
         let Some(&predicted) = plan.succeeds.get(step) else { break };
-        let answer = predicted.map(|_| runtime.call(action)).transpose()?;
+        if let Some(soon) = case.steps.get(step + PREFETCHED_STEPS) {
+            prefetch::action(&soon.action);
+        }
+        let answer = match predicted {
+            Some(_) => Some(runtime.call(action)?),
+            None => None,
+        };
         let succeeded = answer.as_ref().map(|answer| answer.status.is_success());
-        note(Entry::Answer(answer), trace);
+        if let Some(listener) = &mut listener {
+            listener(Entry::Answer(answer.clone()));
+        }
+        trace.answers.push(answer);
         if succeeded != predicted {
             *plan = Plan::from(&graphcts_interp::follow(case, &trace.answers));
         } else if let (Action::Sync(_), Some(true)) = (action, succeeded) {
             let buffers = plan.looks.get(trace.snapshots.len()).map_or(&[][..], Vec::as_slice);
-            note(Entry::Snapshot(runtime.look(buffers)?), trace);
+            // A listener wants to know where a crash happens, so for it nothing overlaps.
+            let snapshot = if listener.is_none() && step + 1 == case.steps.len() {
+                runtime.look_last(buffers)?
+            } else {
+                runtime.look(buffers)?
+            };
+            if let Some(listener) = &mut listener {
+                listener(Entry::Snapshot(snapshot.clone()));
+            }
+            trace.snapshots.push(snapshot);
         }
     }
     Ok(())

@@ -29,6 +29,11 @@ pub trait Runtime {
     /// Reads `buffers`, their guards and the log of host nodes. It follows a successful sync.
     fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt>;
 
+    /// The look after the last step. A runtime may do some of [`Self::end`] while it waits for the bytes.
+    fn look_last(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt> {
+        self.look(buffers)
+    }
+
     /// Waits for the case's work and frees what it made, the `live` graph allocations included.
     fn end(&mut self, live: &[Name]) -> Result<(), Halt>;
 

@@ -160,6 +160,11 @@ pub enum Readback {
 /// still alive, or are null. [`super::Gpu`] sees to that, and the `unsafe` blocks of implementations
 /// rest on it.
 pub trait Api {
+    /// Whether a copy gets on while the host makes other calls. The software device holds it back.
+    fn copies_in_background(&self) -> bool {
+        false
+    }
+
     fn info(&self) -> RuntimeInfo;
     /// Readies the runtime for `case`.
     fn prepare(&mut self, case: &Case) -> Result<()>;

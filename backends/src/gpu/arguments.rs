@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 
 use graphcts_interp::kernels::{OddArguments, large_words};
-use graphcts_interp::op::{Function, Kernel};
+use graphcts_interp::op::{Function, Kernel, Region};
 
 use super::api::Address;
 
@@ -15,10 +15,6 @@ pub struct Scratch<T: Copy>(Vec<T>);
 impl<T: Copy> Scratch<T> {
     pub fn pointer(&self) -> *mut T {
         self.0.as_ptr().cast_mut()
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
     }
 }
 
@@ -40,10 +36,9 @@ impl<T: Copy> Drop for Scratch<T> {
 
 /// The arguments of a kernel, laid out as C would.
 pub struct KernelArguments {
-    /// The bytes, in words for their alignment.
-    storage: Scratch<u64>,
-    pointers: Scratch<*mut c_void>,
-    size: Scratch<usize>,
+    /// Their size in bytes, a pointer to each, and then the bytes themselves.
+    words: Scratch<u64>,
+    count: usize,
 }
 
 /// A kernel's operands, resolved.
@@ -54,80 +49,78 @@ pub struct Operands {
     pub handle: u64,
 }
 
-#[derive(Default)]
-struct Layout {
-    bytes: Vec<u8>,
-    offsets: Vec<usize>,
-}
+/// An integer, and its size in bytes, to which it is aligned.
+#[derive(Clone, Copy)]
+struct Field(u64, usize);
 
-impl Layout {
-    /// Appends an argument that is aligned to its size.
-    fn argument<const SIZE: usize>(&mut self, bytes: [u8; SIZE]) -> &mut Self {
-        self.bytes.resize(self.bytes.len().next_multiple_of(SIZE), 0);
-        self.offsets.push(self.bytes.len());
-        self.bytes.extend(bytes);
-        self
-    }
-
-    fn long(&mut self, value: u64) -> &mut Self {
-        self.argument(value.to_ne_bytes())
-    }
-
-    fn word(&mut self, value: u32) -> &mut Self {
-        self.argument(value.to_ne_bytes())
-    }
+fn field<T: Into<u64>>(value: T) -> Field {
+    Field(value.into(), size_of::<T>())
 }
 
 impl KernelArguments {
     /// The signatures are those of `kernels.cu`.
-    pub fn new(kernel: &Kernel, Operands { dst, src, handle }: Operands) -> Self {
-        let dst_size = kernel.dst.as_ref().map_or(0, |region| region.size);
-        let src_size = kernel.src.as_ref().map_or(0, |region| region.size);
-        let (salt, delay) = (kernel.salt, kernel.delay_us);
-        let mut layout = Layout { bytes: Vec::with_capacity(64), offsets: Vec::with_capacity(10) };
+    pub fn new(kernel: &Kernel, operands: Operands) -> Self {
+        let size = |region: &Option<Region>| field(region.as_ref().map_or(0, |region| region.size));
+        let (dst, dst_size) = (field(operands.dst), size(&kernel.dst));
+        let (src, src_size) = (field(operands.src), size(&kernel.src));
+        let (salt, delay) = (field(kernel.salt), field(kernel.delay_us));
+        let handle = field(operands.handle);
         match kernel.function {
-            Function::Nop => &mut layout,
-            Function::Mix => {
-                layout.long(dst).long(src).word(dst_size).word(src_size).word(salt).word(delay)
-            }
+            Function::Nop => Self::apart(&[]),
+            Function::Mix => Self::apart(&[dst, src, dst_size, src_size, salt, delay]),
             Function::MixOdd => {
-                let OddArguments { a, b, c, d, e } = OddArguments::new(salt);
-                layout.argument([a]).long(dst).argument(b.to_ne_bytes()).long(src).argument([c]);
-                layout.word(dst_size).long(d).word(src_size).argument(e.to_ne_bytes()).word(delay)
+                let OddArguments { a, b, c, d, e } = OddArguments::new(kernel.salt);
+                let (a, b, c, d, e) = (field(a), field(b), field(c), field(d), field(e));
+                Self::apart(&[a, dst, b, src, c, dst_size, d, src_size, e, delay])
             }
             Function::MixLarge => {
-                layout.long(dst).long(src).word(dst_size).word(src_size).word(delay);
-                layout.bytes.extend(large_words(salt).into_iter().flat_map(u32::to_ne_bytes));
+                let mut members = vec![dst, src, dst_size, src_size, delay];
+                members.extend(large_words(kernel.salt).map(field));
                 // All of it is one struct.
-                layout.offsets.truncate(1);
-                &mut layout
+                Self::lay_out(&members, 1)
             }
-            Function::Add => layout.long(dst).long(src).word(salt).word(delay),
-            Function::Shape => layout.long(dst).word(salt),
-            Function::SetCondition => layout.long(handle).word(salt),
-            Function::Loop => layout.long(dst).long(handle).word(salt),
-        };
-        let size = [layout.bytes.len()].into_iter().collect();
-        layout.bytes.resize(layout.bytes.len().next_multiple_of(8), 0);
-        let storage: Scratch<u64> =
-            layout.bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)).collect();
-        let base = storage.pointer().cast::<u8>();
-        let pointers =
-            layout.offsets.iter().map(|&offset| base.wrapping_add(offset).cast()).collect();
-        Self { storage, pointers, size }
+            Function::Add => Self::apart(&[dst, src, salt, delay]),
+            Function::Shape => Self::apart(&[dst, salt]),
+            Function::SetCondition => Self::apart(&[handle, salt]),
+            Function::Loop => Self::apart(&[dst, handle, salt]),
+        }
+    }
+
+    /// One argument for each field.
+    fn apart(fields: &[Field]) -> Self {
+        Self::lay_out(fields, fields.len())
+    }
+
+    /// The first `count` fields each begin an argument. GPU hosts are little-endian.
+    fn lay_out(fields: &[Field], count: usize) -> Self {
+        let mut words = vec![0; 1 + count + fields.len()];
+        let (head, storage) = words.split_at_mut(1 + count);
+        let mut end = 0;
+        for (index, &Field(value, size)) in fields.iter().enumerate() {
+            let offset = (end + size - 1) & !(size - 1);
+            storage[offset / 8] |= value << (offset % 8 * 8);
+            if index < count {
+                head[1 + index] = storage.as_ptr() as u64 + offset as u64;
+            }
+            end = offset + size;
+        }
+        head[0] = end as u64;
+        Self { words: Scratch(words), count }
     }
 
     /// The array with a pointer to each argument, or null if there are none.
     pub fn pointer_array(&self) -> *mut *mut c_void {
-        if self.pointers.len() == 0 { std::ptr::null_mut() } else { self.pointers.pointer() }
+        let first = self.words.pointer().wrapping_add(1);
+        if self.count == 0 { std::ptr::null_mut() } else { first.cast() }
     }
 
     /// The `extra` list that passes them as one buffer. Vendors differ in the word that ends it.
     pub fn packed(&self, end: usize) -> Scratch<*mut c_void> {
         const BUFFER_POINTER: usize = 1;
         const BUFFER_SIZE: usize = 2;
-        let (storage, size) = (self.storage.pointer() as usize, self.size.pointer() as usize);
-        let words = [BUFFER_POINTER, storage, BUFFER_SIZE, size, end];
+        let size = self.words.pointer();
+        let storage = size.wrapping_add(1 + self.count);
+        let words = [BUFFER_POINTER, storage as usize, BUFFER_SIZE, size as usize, end];
         words.into_iter().map(|word| word as *mut c_void).collect()
     }
 }

@@ -24,8 +24,9 @@ impl<A: Api> Gpu<A> {
                 self.conditional_handles.insert(handle, number);
             }
             Action::AddNode { graph, node, op, after, flaw } => {
-                let after = self.dependencies(graph, after.iter())?;
-                self.add_node(graph, node, op, &after, *flaw)?;
+                let (target, mut edges) = (self.graphs.get(graph)?, Edges::default());
+                self.list_dependencies(target, after.iter(), &mut edges)?;
+                self.add_node((graph, target.handle), node, op, &edges, *flaw)?;
             }
             Action::RemoveNode { graph, node } => {
                 let nodes = &mut self.graphs.get_mut(graph)?.nodes;
@@ -134,25 +135,26 @@ impl<A: Api> Gpu<A> {
         Ok(Answer::with(status, Detail::Info { reason: report.reason, node, from }))
     }
 
-    fn dependencies<'a>(
+    fn list_dependencies<'a>(
         &self,
-        graph: &Path,
+        graph: &Graph,
         after: impl Iterator<Item = &'a Dependency>,
-    ) -> Result<Edges> {
-        let mut edges = Edges::default();
+        edges: &mut Edges,
+    ) -> Result<()> {
         for Dependency { node, foreign, data } in after {
-            edges
-                .from
-                .push(self.graphs.get(foreign.as_ref().unwrap_or(graph))?.nodes.get(node)?.handle);
+            let owner = foreign.as_ref().map_or(Ok(graph), |other| self.graphs.get(other))?;
+            edges.from.push(owner.nodes.get(node)?.handle);
             edges.data.push(*data);
         }
-        Ok(edges)
+        Ok(())
     }
 
-    fn edges(&self, graph: &Path, edges: &[Edge]) -> Result<Edges> {
-        let nodes = &self.graphs.get(graph)?.nodes;
-        let to = edges.iter().map(|edge| Ok(nodes.get(&edge.to)?.handle)).collect::<Result<_>>()?;
-        Ok(Edges { to, ..self.dependencies(graph, edges.iter().map(|edge| &edge.from))? })
+    fn edges(&self, graph: &Path, list: &[Edge]) -> Result<Edges> {
+        let graph = self.graphs.get(graph)?;
+        let to = list.iter().map(|edge| Ok(graph.nodes.get(&edge.to)?.handle));
+        let mut edges = Edges { to: to.collect::<Result<_>>()?, ..Edges::default() };
+        self.list_dependencies(graph, list.iter().map(|edge| &edge.from), &mut edges)?;
+        Ok(edges)
     }
 
     fn choose_call(&self, asked: Option<Call>, op: &Op, flaw: Option<Flaw>) -> Call {
@@ -166,7 +168,7 @@ impl<A: Api> Gpu<A> {
 
     pub(super) fn add_node(
         &mut self,
-        graph: &Path,
+        (graph, target): (&Path, Handle),
         name: &Name,
         op: &Op,
         after: &Edges,
@@ -174,10 +176,10 @@ impl<A: Api> Gpu<A> {
     ) -> Result<Handle> {
         let params = self.resolve(name, op, flaw)?;
         let node = NodeCall { params: &params, call: self.choose_call(None, op, flaw), flaw };
-        let added = self.api.add_node(self.graphs.get(graph)?.handle, after, node)?;
+        let added = self.api.add_node(target, after, node)?;
         drop(params);
         let handle = added.node;
-        crate::timing::uncounted(|| self.note_node(graph, name, op, added))?;
+        self.note_node(graph, name, op, added)?;
         if let Op::Kernel(kernel) = op
             && kernel.attributes != Attributes::default()
         {
@@ -197,9 +199,10 @@ impl<A: Api> Gpu<A> {
         let inner = match op {
             Op::Child { graph: source, moved } => {
                 // A runtime that cannot list a child is still tested on all that needs no list.
-                let embedded = self.api.child_graph(added.node);
-                let child =
-                    embedded.and_then(|copy| self.graphs.get(source)?.adopt(&self.api, copy));
+                let child = crate::timing::uncounted(|| {
+                    let copy = self.api.child_graph(added.node)?;
+                    self.graphs.get(source)?.adopt(&self.api, copy)
+                });
                 if *moved {
                     self.graphs.forget(source);
                 }

@@ -117,7 +117,7 @@ impl<A: Api> Gpu<A> {
         };
         let data = smallvec::smallvec![Default::default(); info.frontier.len()];
         let after = Edges { from: info.frontier.into(), to: Vec::new(), data };
-        let node = self.add_node(&graph, name, op, &after, None)?;
+        let node = self.add_node((&graph, info.graph), name, op, &after, None)?;
         self.api.set_capture_frontier(stream, node)
     }
 }

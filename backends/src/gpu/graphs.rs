@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 use super::api::{Api, Handle, Result};
 use super::{Named, lost};
 
-#[derive(Default)]
+/// Few graphs have more, so few tables have to grow.
+const USUAL_NODES: usize = 28;
+
 pub(super) struct Graph {
     pub handle: Handle,
     pub nodes: Named<Node>,
@@ -26,12 +28,12 @@ pub(super) enum Inner {
 
 impl Graph {
     pub fn new(handle: Handle) -> Self {
-        Self { handle, nodes: Named::default() }
+        Self { handle, nodes: Named::with_capacity(USUAL_NODES) }
     }
 
     /// The name of each node, by its handle.
     pub fn names(&self) -> FxHashMap<Handle, &Name> {
-        self.nodes.0.iter().map(|(name, node)| (node.handle, name)).collect()
+        self.nodes.iter().map(|(name, node)| (node.handle, name)).collect()
     }
 
     /// Names the nodes of `copy`, which the runtime made from this graph, after their originals.
@@ -50,7 +52,7 @@ impl Graph {
 
     /// Finds the node with this handle, and leaves the way to it in `path`.
     fn find(&self, handle: Handle, path: &mut Vec<Name>) -> bool {
-        self.nodes.0.iter().any(|(name, node)| {
+        self.nodes.iter().any(|(name, node)| {
             within(path, name, |path| match &node.inner {
                 _ if node.handle == handle => true,
                 Inner::Nothing => false,
@@ -83,7 +85,8 @@ impl Graphs {
     /// Forgets a graph that the runtime has destroyed or taken over.
     pub fn forget(&mut self, path: &[Name]) {
         if let [name] = path {
-            self.0.0.remove(name);
+            // It may be forgotten already.
+            let _ = self.0.take(name);
         }
     }
 
@@ -109,12 +112,11 @@ impl Graphs {
 
     pub fn get_mut(&mut self, path: &[Name]) -> Result<&mut Graph> {
         let mut names = path.iter();
-        let root = names.next().and_then(|name| self.0.0.get_mut(name));
-        let mut graph = root.ok_or_else(|| lost(path.join("/")))?;
+        let mut graph = self.0.get_mut(names.next().ok_or_else(|| lost("a graph"))?)?;
         while let Some(name) = names.next() {
-            graph = match graph.nodes.0.get_mut(name).map(|node| &mut node.inner) {
-                Some(Inner::Child(child)) => child,
-                Some(Inner::Bodies(bodies)) => {
+            graph = match &mut graph.nodes.get_mut(name)?.inner {
+                Inner::Child(child) => child,
+                Inner::Bodies(bodies) => {
                     let body = names.next();
                     &mut bodies
                         .iter_mut()
@@ -122,7 +124,7 @@ impl Graphs {
                         .ok_or_else(|| lost(name))?
                         .1
                 }
-                _ => return Err(lost(name)),
+                Inner::Nothing => return Err(lost(name)),
             };
         }
         Ok(graph)
@@ -141,7 +143,7 @@ impl Graphs {
             _ => {}
         }
         let mut path = Vec::new();
-        let mut graphs = self.0.0.iter();
+        let mut graphs = self.0.iter();
         let found = graphs.any(|(name, graph)| within(&mut path, name, |p| graph.find(handle, p)));
         if found { Blame::Node(Path::from(&path[..])) } else { Blame::Stranger }
     }

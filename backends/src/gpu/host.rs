@@ -129,7 +129,7 @@ impl HostSide {
     }
 
     pub fn end(&mut self) {
-        self.user_objects.0.clear();
+        self.user_objects.clear();
         if !self.user_data.is_empty() {
             self.log = Log::default();
             self.retired.push_front(std::mem::take(&mut self.user_data));

@@ -72,6 +72,14 @@ struct Placed {
     home: Option<(usize, usize)>,
 }
 
+/// Where on the host the bytes of a look are, once their copies are over.
+pub(super) struct Reading {
+    /// Of each block.
+    images: Vec<Address>,
+    /// Of each buffer that was asked for.
+    ranges: Vec<(Address, usize)>,
+}
+
 pub(super) struct Memory {
     /// For the player's own copies.
     stream: Handle,
@@ -217,14 +225,14 @@ impl Memory {
     }
 
     pub fn address(&self, buffer: &Name, offset: u32) -> Result<Address> {
-        match self.buffers.get(buffer)?.address {
-            0 => Err(super::lost(buffer)),
-            address => Ok(address + Address::from(offset)),
-        }
+        self.address_and_space(buffer, offset).map(|(address, _)| address)
     }
 
-    pub fn space(&self, buffer: &Name) -> Result<Space> {
-        Ok(self.buffers.get(buffer)?.space)
+    pub fn address_and_space(&self, buffer: &Name, offset: u32) -> Result<(Address, Space)> {
+        match *self.buffers.get(buffer)? {
+            Placed { address: 0, .. } => Err(super::lost(buffer)),
+            Placed { address, space, .. } => Ok((address + Address::from(offset), space)),
+        }
     }
 
     pub fn size(&self, buffer: &Name) -> Result<usize> {
@@ -233,7 +241,7 @@ impl Memory {
 
     /// Notes where the runtime put a graph allocation.
     pub fn place(&mut self, buffer: &Name, address: Address) -> Result<()> {
-        self.buffers.0.get_mut(buffer).ok_or_else(|| super::lost(buffer))?.address = address;
+        self.buffers.get_mut(buffer)?.address = address;
         Ok(())
     }
 
@@ -256,7 +264,8 @@ impl Memory {
         if offset as usize + bytes.len() > self.size(buffer)? {
             return Err(Error::Ours(format!("a write runs past `{buffer}`")));
         }
-        let (address, is_host) = (self.address(buffer, offset)?, self.space(buffer)?.is_host());
+        let (address, space) = self.address_and_space(buffer, offset)?;
+        let is_host = space.is_host();
         // SAFETY: the bytes fit the buffer, and the staging memory is as large as any on the device.
         unsafe { store_on_host(if is_host { address } else { self.staging.address }, bytes) };
         if is_host || bytes.is_empty() {
@@ -266,12 +275,8 @@ impl Memory {
         api.sync_stream(self.stream)
     }
 
-    /// The contents of `buffers`, and the first guard byte that has changed.
-    pub fn look(
-        &self,
-        api: &impl Api,
-        buffers: &[Name],
-    ) -> Result<(Vec<Contents>, Option<Overrun>)> {
+    /// Starts to bring `buffers` and all guards to the host.
+    pub fn start_reading(&self, api: &impl Api, buffers: &[Name]) -> Result<Reading> {
         let mut staged = self.staging.address;
         let mut fetch = |space: Space, address: Address, bytes: usize| {
             if space.is_host() {
@@ -291,15 +296,28 @@ impl Memory {
             };
             Ok((image, placed.size))
         };
-        let ranges: Vec<_> = buffers.iter().map(&mut locate).collect::<Result<_>>()?;
-        api.sync_stream(self.stream)?;
+        let ranges = buffers.iter().map(&mut locate).collect::<Result<_>>()?;
+        Ok(Reading { images, ranges })
+    }
 
+    /// The contents of those buffers, and the first guard byte that has changed.
+    pub fn finish_reading(
+        &self,
+        api: &impl Api,
+        Reading { images, ranges }: Reading,
+    ) -> Result<(Vec<Contents>, Option<Overrun>)> {
+        api.sync_stream(self.stream)?;
         // SAFETY: each range is within a host block or the staging memory.
         let contents =
             ranges.into_iter().map(|range| Contents::Bytes(unsafe { load_on_host(range) }));
         let overrun =
             self.blocks.iter().zip(images).find_map(|(block, image)| self.overrun(block, image));
         Ok((contents.collect(), overrun))
+    }
+
+    /// Whether the case has memory that belongs to a graph.
+    pub fn has_graph_allocations(&self) -> bool {
+        self.buffers.iter().any(|(_, placed)| placed.space == Space::Graph)
     }
 
     /// The first changed guard byte in a block whose bytes are at `image`. It is put down to the
@@ -333,7 +351,7 @@ impl Memory {
             // A case that was cut short may not have got as far as this allocation.
             let _ = api.free(Space::Graph, address);
         }
-        self.buffers.0.clear();
+        self.buffers.clear();
         self.temporary.drain(..).map(|allocation| allocation.free(api)).fold(filled, Result::and)
     }
 }

@@ -8,6 +8,7 @@ pub mod entry_points;
 mod graphs;
 mod host;
 mod memory;
+mod named;
 pub mod params;
 mod queries;
 mod resolve;
@@ -19,7 +20,6 @@ use std::time::Duration;
 use graphcts_interp::Name;
 use graphcts_interp::case::{Action, Case, MAIN_STREAM};
 use graphcts_interp::trace::{Answer, Snapshot};
-use rustc_hash::FxHashMap;
 
 use crate::OpenError;
 use crate::runtime::{Halt, Rescue, Runtime, RuntimeInfo};
@@ -28,38 +28,8 @@ use api::{Api, Error, Handle, Result};
 use graphs::Graphs;
 use host::HostSide;
 use memory::Memory;
+use named::{Named, lost};
 use vulkan::{Timeline, Vulkan};
-
-/// Handles by name.
-struct Named<T>(FxHashMap<Name, T>);
-
-impl<T> Default for Named<T> {
-    fn default() -> Self {
-        Self(FxHashMap::default())
-    }
-}
-
-impl<T> Named<T> {
-    fn get(&self, name: &Name) -> Result<&T> {
-        self.0.get(name).ok_or_else(|| lost(name))
-    }
-
-    fn insert(&mut self, name: &Name, value: T) {
-        self.0.insert(name.clone(), value);
-    }
-
-    fn take(&mut self, name: &Name) -> Result<T> {
-        self.0.remove(name).ok_or_else(|| lost(name))
-    }
-
-    fn drain(&mut self) -> impl Iterator<Item = T> {
-        self.0.drain().map(|(_, value)| value)
-    }
-}
-
-fn lost(name: impl std::fmt::Display) -> Error {
-    Error::Ours(format!("the runtime gave no handle for `{name}`"))
-}
 
 struct Semaphore {
     timeline: Arc<Timeline>,
@@ -92,6 +62,8 @@ pub struct Gpu<A> {
     captures: Vec<capture::Capture>,
     /// Whether the last call was a sync of the whole device.
     is_idle: bool,
+    /// The first error in freeing what the case made.
+    clean_up_error: Option<Error>,
 }
 
 impl<A: Api> Gpu<A> {
@@ -115,6 +87,7 @@ impl<A: Api> Gpu<A> {
             conditional_handles: Named::default(),
             captures: Vec::new(),
             is_idle: true,
+            clean_up_error: None,
         })
     }
 
@@ -149,26 +122,42 @@ impl<A: Api> Gpu<A> {
             self.rescue.release_all();
         }
         self.discard_suspect_streams();
-        let mut result = if is_busy { self.api.sync_device() } else { Ok(()) };
+        let synced = if is_busy { self.api.sync_device() } else { Ok(()) };
         self.rescue.clear();
+        let execs = first_error(self.execs.drain().map(|exec| self.api.destroy_exec(exec)));
+        self.destroy_source_graphs();
         let api = &self.api;
-        let mut note =
-            |outcome: Result<()>| result = std::mem::replace(&mut result, Ok(())).and(outcome);
-        self.execs.drain().for_each(|exec| note(api.destroy_exec(exec)));
-        self.graphs.drain().for_each(|graph| note(api.destroy_graph(graph)));
-        self.events
-            .drain()
-            .chain(self.stamps.drain(..))
-            .for_each(|event| note(api.destroy_event(event)));
-        self.semaphores
-            .drain()
-            .for_each(|semaphore| note(api.destroy_semaphore(semaphore.imported)));
-        note(self.memory.end(api, live));
-        self.streams.0.clear();
-        self.conditional_handles.0.clear();
+        let events = self.events.drain().chain(self.stamps.drain(..));
+        let events = first_error(events.map(|event| api.destroy_event(event)));
+        let semaphores = self.semaphores.drain();
+        let semaphores = first_error(semaphores.map(|each| api.destroy_semaphore(each.imported)));
+        let memory = self.memory.end(api, live);
+        self.streams.clear();
+        self.conditional_handles.clear();
         self.host.end();
-        result
+        let graphs = self.clean_up_error.take().map_or(Ok(()), Err);
+        first_error([synced, execs, graphs, events, semaphores, memory].into_iter())
     }
+
+    fn destroy_source_graphs(&mut self) {
+        let error = first_error(self.graphs.drain().map(|graph| self.api.destroy_graph(graph)));
+        self.clean_up_error = self.clean_up_error.take().or(error.err());
+    }
+
+    /// Reads `buffers`, and does `meanwhile` while their bytes are on the way.
+    fn read(&mut self, buffers: &[Name], meanwhile: impl FnOnce(&mut Self)) -> Result<Snapshot> {
+        // The log is taken first: reading memory gives late work the time to catch up.
+        let callbacks = self.host.callbacks();
+        let reading = self.memory.start_reading(&self.api, buffers)?;
+        meanwhile(self);
+        let (buffers, overrun) = self.memory.finish_reading(&self.api, reading)?;
+        Ok(Snapshot { buffers, overrun, callbacks })
+    }
+}
+
+/// Makes every one of `calls`, whatever becomes of the others.
+fn first_error(calls: impl Iterator<Item = Result<()>>) -> Result<()> {
+    calls.fold(Ok(()), Result::and)
 }
 
 /// What an error means in a call that the case did not ask for, or that got no status.
@@ -214,10 +203,18 @@ impl<A: Api> Runtime for Gpu<A> {
     }
 
     fn look(&mut self, buffers: &[Name]) -> std::result::Result<Snapshot, Halt> {
-        // The log is taken first: reading memory gives late work the time to catch up.
-        let callbacks = self.host.callbacks();
-        let (buffers, overrun) = self.memory.look(&self.api, buffers).map_err(halt)?;
-        Ok(Snapshot { buffers, overrun, callbacks })
+        self.read(buffers, |_| {}).map_err(halt)
+    }
+
+    fn look_last(&mut self, buffers: &[Name]) -> std::result::Result<Snapshot, Halt> {
+        // Graphs may go only if nothing that runs, captures or is being read depends on them.
+        let are_graphs_spent =
+            self.is_idle && self.captures.is_empty() && !self.memory.has_graph_allocations();
+        if are_graphs_spent && self.api.copies_in_background() {
+            self.read(buffers, Self::destroy_source_graphs).map_err(halt)
+        } else {
+            self.look(buffers)
+        }
     }
 
     fn end(&mut self, live: &[Name]) -> std::result::Result<(), Halt> {

@@ -79,7 +79,7 @@ impl<A: Api> Gpu<A> {
             }
             Readback::Host { data } => Parameters::Host { salt: self.host.salt_of(data) },
             Readback::Event(handle) => {
-                let named = self.events.0.iter().find(|(_, event)| **event == handle);
+                let named = self.events.iter().find(|(_, event)| **event == handle);
                 Parameters::Event(named.map_or(UNKNOWN, |(name, _)| name.clone()))
             }
             Readback::Alloc { size } => Parameters::Alloc { size },

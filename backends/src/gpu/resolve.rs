@@ -95,9 +95,10 @@ impl<A: Api> Gpu<A> {
     }
 
     fn copy_operand(&self, operand: &Operand) -> Result<CopyOperand> {
+        let (address, space) = self.memory.address_and_space(&operand.buffer, operand.offset)?;
         Ok(CopyOperand {
-            address: self.memory.address(&operand.buffer, operand.offset)?,
-            memory_type: operand.told_type(self.memory.space(&operand.buffer)?),
+            address,
+            memory_type: operand.told_type(space),
             pitch: operand.pitch as usize,
             rows: operand.rows as usize,
             position: operand.position.map(|coordinate| coordinate as usize),
@@ -130,10 +131,10 @@ impl<A: Api> Gpu<A> {
     }
 
     fn plan_rescue(&self, word: &Word, comparison: Comparison) -> Result<()> {
-        let address = self.memory.address(&word.buffer, word.offset)?;
+        let (address, space) = self.memory.address_and_space(&word.buffer, word.offset)?;
         let bytes =
             word.releasing_value(comparison).to_le_bytes()[..word.region().size as usize].to_vec();
-        if self.memory.space(&word.buffer)?.is_host() {
+        if space.is_host() {
             // SAFETY: the word is within a host buffer, and rescues are cleared before buffers go.
             self.rescue.add(move || unsafe { store_on_host(address, &bytes) });
         } else {

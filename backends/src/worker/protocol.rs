@@ -78,7 +78,7 @@ pub enum ProtocolError {
 }
 
 pub(super) fn encode(message: &impl Serialize) -> Result<Vec<u8>, ProtocolError> {
-    let mut bytes = Vec::with_capacity(4096);
+    let mut bytes = Vec::with_capacity(8192);
     bytes.extend([0; 4]);
     let mut bytes = postcard::to_extend(message, bytes)?;
     let length = u32::try_from(bytes.len() - 4).ok().filter(|&n| n <= MAX_MESSAGE_BYTES);

@@ -9,13 +9,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use graphcts_interp::case::{Action, Case};
-use graphcts_interp::op::Op;
+use graphcts_interp::case::Case;
 use graphcts_interp::trace::Ending;
 
 use super::protocol::{self, Hello, ProtocolError, Reply, Request};
 use super::{HANG_EXIT_CODE, nursery};
-use crate::player::{Entry, play, play_aloud};
+use crate::player::{play, play_aloud};
 use crate::soak::Soaked;
 use crate::timing;
 use crate::{Backend, Config, OpenError, Rescue, Runtime};
@@ -95,7 +94,6 @@ pub fn serve(
     send(&Reply::Ready(runtime.info()))?;
 
     for Request { case, plan, deadline, aloud, timing, repeat } in requests {
-        fetch_into_cache(&case);
         watch(&shared).deadline = Instant::now().checked_add(deadline);
         let foreseen = is_forked.then(|| plan.clone());
         // A broken connection is noticed below, once the device is idle.
@@ -112,8 +110,8 @@ pub fn serve(
                 let _ = send(&Reply::Soaked(soaked.readings));
                 trace
             }
-            None if aloud => play_aloud(&mut *runtime, &case, plan, &mut |entry: &Entry| {
-                let _ = send(&Reply::Entry(entry.clone()));
+            None if aloud => play_aloud(&mut *runtime, &case, plan, &mut |entry| {
+                let _ = send(&Reply::Entry(entry));
             }),
             None => play(&mut *runtime, &case, plan),
         };
@@ -131,17 +129,6 @@ pub fn serve(
         let _ = spent.send(case);
     }
     leave(&watch(&shared), 0)
-}
-
-/// Touches the nodes of a case, which another core has decoded. In a tight loop the cache misses
-/// overlap; between calls to the runtime, each would be waited for by itself.
-fn fetch_into_cache(case: &Case) {
-    for action in case.actions() {
-        if let Action::AddNode { graph, op, after, .. } = action {
-            let ends = [after.first(), after.last()].map(|edge| edge.map(|edge| edge.data));
-            std::hint::black_box((graph.first().map(|name| name.len()), Op::clone(op), ends));
-        }
-    }
 }
 
 /// Starts the watchdog, and a thread that decodes requests and frees played cases while the runtime works.
