@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use graphcts_interp::case::{Action, Buffer, Case, Dependency, InstantiateFlags, Space};
+use graphcts_interp::case::{Action, Buffer, Case, Dependency, Initial, InstantiateFlags, Space};
 use graphcts_interp::op::{
     Conditional, ConditionalKind, Dim3, Function, Kernel, Memcpy, Memset, Op, Operand, Region,
 };
@@ -16,6 +16,8 @@ use smol_str::format_smolstr;
 use super::workload::Workload;
 
 const DATA: Name = Name::new_static("data");
+/// The words of that buffer count up from here, clear of every salt.
+const FIRST_WORD: u32 = 1 << 30;
 const SLOT_BYTES: u32 = 64;
 const SMALLEST_BUFFER: u32 = 4096;
 /// The chains that run side by side, and the nodes in a layer.
@@ -49,7 +51,9 @@ impl Shape {
     pub fn workload(self, nodes: u32, salt: u32) -> Workload {
         let mut declarations = Case::new(self.to_string());
         let bytes = nodes.saturating_add(1).saturating_mul(SLOT_BYTES).max(SMALLEST_BUFFER);
-        declarations.buffers.push(Buffer::new(DATA, bytes, Space::Device));
+        let mut data = Buffer::new(DATA, bytes, Space::Device);
+        data.initial = Initial::Ramp(FIRST_WORD);
+        declarations.buffers.push(data);
         let (graph, twin) = (Path::root("graph"), Path::root("twin"));
         let first = match self {
             Self::Loop => graph.join("repeat").join("graph-body").join(node_name(0)),
