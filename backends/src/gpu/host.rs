@@ -15,6 +15,8 @@ use super::api::{Address, HostFunction, Result};
 
 /// For how many more cases user data stays valid, in case a faulty runtime calls back late.
 const KEPT_CASES: usize = 64;
+/// A destructor mostly runs at once or never, and the wait for one that leaked need not take a core.
+const YIELDS_BEFORE_SLEEPING: u32 = 1000;
 
 type Log = Arc<Mutex<Vec<Callback>>>;
 
@@ -122,8 +124,12 @@ impl HostSide {
 
     pub fn is_released(&self, name: &Name, patience: Duration) -> Result<bool> {
         let (flag, start) = (self.user_objects.get(name)?, Instant::now());
+        let mut yields = 0..YIELDS_BEFORE_SLEEPING;
         while !flag.load(Ordering::Acquire) && start.elapsed() < patience {
-            std::thread::yield_now();
+            match yields.next() {
+                Some(_) => std::thread::yield_now(),
+                None => std::thread::sleep(Duration::from_millis(1)),
+            }
         }
         Ok(flag.load(Ordering::Acquire))
     }
