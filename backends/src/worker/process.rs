@@ -24,6 +24,7 @@ const GRACE: Duration = Duration::from_secs(3);
 /// A worker with this many cases ahead of it does not run out of them during a nap.
 const BUSY_BACKLOG: isize = 64;
 const NAP: Duration = Duration::from_micros(500);
+const PANIC_EXIT_CODE: i32 = 101;
 const KEPT_LINES: usize = 4;
 const KEPT_LINE_BYTES: u64 = 400;
 
@@ -139,11 +140,15 @@ impl Process {
         let with_words = |how: String| if said.is_empty() { how } else { format!("{how}: {said}") };
         match status.map(|status| (status.code(), status.signal())) {
             None | Some((Some(HANG_EXIT_CODE), _)) => Ending::Hang,
-            // No runtime sends these. They come from a person, or from a system short of memory.
-            Some((_, Some(signal @ (1 | 2 | 9 | 15)))) => Ending::Inconclusive(format!(
-                "the worker was killed from outside, by signal {signal}"
-            )),
-            Some((_, Some(signal))) => Ending::Crash(with_words(signal_name(signal))),
+            Some(_) if is_out_of_memory(&lines) => {
+                Ending::Inconclusive("the worker ran out of memory".to_owned())
+            }
+            Some((_, Some(signal))) => match crash_name(signal) {
+                Some(name) => Ending::Crash(with_words(name.to_owned())),
+                None => Ending::Inconclusive(format!(
+                    "the worker was killed from outside, by signal {signal}"
+                )),
+            },
             Some((Some(PANIC_EXIT_CODE), _)) => {
                 Ending::Inconclusive(with_words("graphcts itself panicked".to_owned()))
             }
@@ -167,8 +172,6 @@ impl Process {
         status
     }
 }
-
-const PANIC_EXIT_CODE: i32 = 101;
 
 impl Drop for Process {
     fn drop(&mut self) {
@@ -201,11 +204,18 @@ fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) {
     }
 }
 
+/// Whether the last line is what Rust says before it aborts. That is no fault of the runtime.
+fn is_out_of_memory(lines: &VecDeque<String>) -> bool {
+    lines.back().is_some_and(|line| line.starts_with("memory allocation of "))
+}
+
 fn keep_last_lines(output: impl Read, kept: &Mutex<VecDeque<String>>) {
     let (mut output, mut line) = (BufReader::new(output), Vec::new());
     while output.by_ref().take(KEPT_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|n| n > 0) {
         let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.push_back(String::from_utf8_lossy(&line).trim().to_owned());
+        if !is_out_of_memory(&kept) {
+            kept.push_back(String::from_utf8_lossy(&line).trim().to_owned());
+        }
         if kept.len() > KEPT_LINES {
             kept.pop_front();
         }
@@ -213,13 +223,17 @@ fn keep_last_lines(output: impl Read, kept: &Mutex<VecDeque<String>>) {
     }
 }
 
-fn signal_name(signal: i32) -> String {
-    match signal {
-        4 => "SIGILL".to_owned(),
-        6 => "SIGABRT".to_owned(),
-        7 => "SIGBUS".to_owned(),
-        8 => "SIGFPE".to_owned(),
-        11 => "SIGSEGV".to_owned(),
-        other => format!("signal {other}"),
-    }
+/// The name of a signal by which a program crashes. The others come from a person, a job scheduler
+/// or a system that is short of something.
+fn crash_name(signal: i32) -> Option<&'static str> {
+    Some(match Signal::from_named_raw(signal)? {
+        Signal::ILL => "SIGILL",
+        Signal::TRAP => "SIGTRAP",
+        Signal::ABORT => "SIGABRT",
+        Signal::BUS => "SIGBUS",
+        Signal::FPE => "SIGFPE",
+        Signal::SEGV => "SIGSEGV",
+        Signal::SYS => "SIGSYS",
+        _ => return None,
+    })
 }
