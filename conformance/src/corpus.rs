@@ -7,6 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::files::{Loaded, Source};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/corpus");
+const PROBES: &str = include_str!("probes.kdl");
 
 /// What the name of each of the [`probes`] begins with.
 pub const PROBE_PREFIX: &str = "feature-";
@@ -25,5 +26,11 @@ pub fn load() -> Result<Vec<Loaded>, Diagnostic> {
 
 /// One small case for each feature that a runtime may lack, named after it.
 pub fn probes() -> Result<Vec<Loaded>, Diagnostic> {
-    Source { name: "probes.kdl".to_owned(), text: include_str!("probes.kdl").to_owned() }.cases()
+    Source { name: "probes.kdl".to_owned(), text: PROBES.to_owned() }.cases()
+}
+
+/// The features that the [`probes`] are named after.
+pub(crate) fn features() -> impl Iterator<Item = &'static str> {
+    let names = PROBES.lines().filter_map(|line| line.strip_prefix("case ")?.split(' ').next());
+    names.filter_map(|name| name.strip_prefix(PROBE_PREFIX))
 }

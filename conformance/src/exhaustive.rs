@@ -137,7 +137,7 @@ mod tests {
     use graphcts_interp::case::Action;
 
     use super::*;
-    use crate::campaign::Trial;
+    use crate::trial::Trial;
 
     #[test]
     fn the_shapes_are_every_set_of_forward_edges() {

@@ -1,94 +1,53 @@
-//! Reading case files, and pointing into them.
+//! Finding and reading case files, and pointing into them.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use graphcts_interp::Undefined;
 use graphcts_interp::case::Case;
-use graphcts_interp::text::{self, Parsed, Span, SyntaxError};
-use graphcts_interp::{Undefined, limits};
+use graphcts_interp::text::{self, Parsed, Span};
 use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Location};
 use crate::dump::{self, Dump};
-
-/// The text of a file, and its name as messages give it.
-#[derive(Debug)]
-pub struct Source {
-    pub name: String,
-    pub text: String,
-}
+pub use crate::source::Source;
 
 /// A case, and the file that it is written in.
 #[derive(Clone, Debug)]
 pub struct Loaded {
     pub parsed: Parsed,
     pub source: Arc<Source>,
+    /// If it stands in for a dump, a line for each thing that it does not keep.
+    pub dropped: Vec<String>,
+    /// Where the lines of the source end. Counting them for each step would take quadratic time.
+    line_ends: Arc<[usize]>,
 }
 
 impl Source {
-    /// Reads a text file of at most [`limits::FILE_BYTES`].
-    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let name = path.display().to_string();
-        let mut bytes = Vec::new();
-        let read = File::open(path)
-            .and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")))?;
-        if bytes.len() > limits::FILE_BYTES {
-            return Err(Diagnostic::error(format!(
-                "{name} is past the limit of {} bytes",
-                limits::FILE_BYTES
-            )));
-        }
-        match String::from_utf8(bytes) {
-            Ok(text) => Ok(Self { name, text }),
-            Err(error) => {
-                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
-                Err(Diagnostic::error("the file is not UTF-8 text")
-                    .code("syntax")
-                    .label(Location { file: name, line }, "")
-                    .note(
-                        "help",
-                        "save it as UTF-8, and not as UTF-16 or in a code page".to_owned(),
-                    ))
-            }
-        }
-    }
-
-    pub fn location(&self, span: &Span) -> Location {
-        let before = &self.text.as_bytes()[..span.start.min(self.text.len())];
-        Location {
-            file: self.name.clone(),
-            line: 1 + before.iter().filter(|&&byte| byte == b'\n').count(),
-        }
-    }
-
-    /// The message for a mistake in this text.
-    pub fn explain(&self, error: SyntaxError) -> Diagnostic {
-        let location = self.location(&error.span);
-        let line = self.text.lines().nth(location.line - 1).unwrap_or_default();
-        let shown: String = line.trim_start_matches('\u{feff}').trim().chars().take(100).collect();
-        Diagnostic::error(error.message)
-            .code("syntax")
-            .label(location, shown)
-            .note("help", error.help)
-    }
-
-    /// The `text` of the case that was imported from this dump.
-    pub fn imported(&self, text: String) -> Self {
-        Self { name: format!("{} (as imported)", self.name), text }
-    }
-
     /// The cases in this text, or the one that stands in for it if it is a dump.
     pub fn cases(self) -> Result<Vec<Loaded>, Diagnostic> {
-        if dump::is_dump(&self.text) {
-            return self.imported(Dump::read(&self)?.import().text()).cases();
-        }
+        if dump::is_dump(&self.text) { self.import() } else { self.parse(&[]) }
+    }
+
+    /// The case that stands in for this dump.
+    pub fn import(self) -> Result<Vec<Loaded>, Diagnostic> {
+        let imported = Dump::read(&self)?.import();
+        let source = Self { name: format!("{} (as imported)", self.name), text: imported.text() };
+        source.parse(&imported.notes().collect::<Vec<_>>())
+    }
+
+    fn parse(self, dropped: &[String]) -> Result<Vec<Loaded>, Diagnostic> {
         let cases = text::parse(&self.text).map_err(|error| self.explain(error))?;
+        let line_ends: Arc<[usize]> = self.text.match_indices('\n').map(|(at, _)| at).collect();
         let source = Arc::new(self);
-        Ok(cases.into_iter().map(|parsed| Loaded { parsed, source: source.clone() }).collect())
+        let load = |parsed| Loaded {
+            parsed,
+            source: source.clone(),
+            dropped: dropped.to_vec(),
+            line_ends: line_ends.clone(),
+        };
+        Ok(cases.into_iter().map(load).collect())
     }
 }
 
@@ -97,17 +56,22 @@ impl Loaded {
         &self.parsed.case
     }
 
+    /// Where a part of its file begins.
+    pub fn locate(&self, span: &Span) -> Location {
+        let line = 1 + self.line_ends.partition_point(|&end| end < span.start);
+        Location { file: self.source.name.clone(), line }
+    }
+
     /// Where a step is written.
     pub fn location(&self, step: usize) -> Location {
-        self.source
-            .location(self.parsed.steps.get(step).map_or(&self.parsed.span, |spans| &spans.step))
+        self.locate(self.parsed.steps.get(step).map_or(&self.parsed.span, |spans| &spans.step))
     }
 
     /// The message for why this case is undefined.
     pub fn explain(&self, undefined: Undefined) -> Diagnostic {
         let mut diagnostic = Diagnostic::error(undefined.message).code(undefined.rule);
         if undefined.labels.is_empty() {
-            diagnostic = diagnostic.label(self.source.location(&self.parsed.span), "in this case");
+            diagnostic = diagnostic.label(self.locate(&self.parsed.span), "in this case");
         }
         for (step, text) in undefined.labels {
             diagnostic = diagnostic.label(self.location(step), text);
@@ -136,7 +100,7 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Loaded>, Diagnostic> {
     let mut seen = std::collections::HashSet::new();
     files.retain(|file| seen.insert(fs::canonicalize(file).unwrap_or_else(|_| file.clone())));
     let cases: Vec<_> = files.par_iter().map(|file| Source::read(file)?.cases()).collect();
-    Ok(cases.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+    Ok(cases.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
 fn find_case_files(folder: &Path, files: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {

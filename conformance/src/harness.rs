@@ -32,12 +32,12 @@ use graphcts_interp::case::Case;
 use graphcts_interp::trace::Ending;
 use graphcts_interp::{expectations, predict, text};
 
-use crate::campaign::Trial;
 use crate::corpus;
 use crate::diagnostic::{Diagnostic, Location};
 use crate::files::{Loaded, Source};
 use crate::generate::{self, Features};
 use crate::judge::{self, Verdict};
+use crate::trial::Trial;
 
 /// The file that the lines in a [`Problem`] are of.
 const FILE: &str = "case.kdl";

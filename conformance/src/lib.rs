@@ -17,6 +17,7 @@ pub mod export;
 pub mod files;
 pub mod generate;
 pub mod harness;
+mod json;
 pub mod judge;
 pub mod output;
 pub mod picture;
@@ -26,12 +27,14 @@ pub mod report;
 pub mod results;
 pub mod selftest;
 pub mod soak;
+mod source;
 pub mod traces;
+mod trial;
 pub mod trigger;
 
 /// Has rustdoc run the example in the manual.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/library.md")]
+#[doc = include_str!("library.md")]
 struct Manual;
 
 pub use graphcts_backends as backends;

@@ -8,9 +8,9 @@ use graphcts_interp::op::{NodeType, Op};
 use graphcts_interp::rules::{Basis, OBSERVED_ON, Rule};
 
 use crate::baseline::{self, Baseline, Measured, Version};
-use crate::campaign::Trial;
 use crate::diagnostic::Diagnostic;
 use crate::judge::Verdict;
+use crate::trial::Trial;
 use crate::trigger::Trigger;
 
 const SEVERITY: &str = "portability";

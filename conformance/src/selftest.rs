@@ -14,9 +14,9 @@ use graphcts_backends::worker::{Job, Pipeline, PipelineError};
 use graphcts_interp::trace::Trace;
 use rayon::prelude::*;
 
-use crate::campaign::Trial;
 use crate::generate::{self, Features};
 use crate::judge::{Divergence, Verdict, verdict_of};
+use crate::trial::Trial;
 
 /// The cases that a worker is sent ahead, and that are generated in one go.
 const WINDOW: usize = 16;

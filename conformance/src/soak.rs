@@ -7,10 +7,10 @@ use graphcts_backends::worker::{Job, Pipeline, PipelineError, ProtocolError};
 use graphcts_interp::case::Action;
 use graphcts_interp::trace::Ending;
 
-use crate::campaign::Trial;
 use crate::diagnostic::Diagnostic;
 use crate::files::Source;
 use crate::judge::{Symptom, Verdict, verdict_of};
+use crate::trial::Trial;
 
 /// The deepest nest of child graphs, which is just within the limit of the case format.
 const NESTING: u64 = 100;

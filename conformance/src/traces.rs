@@ -5,13 +5,14 @@
 use std::io::{BufRead, BufReader, Read, Write};
 
 use flate2::Compression;
-use flate2::read::GzDecoder;
+use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use graphcts_backends::RuntimeInfo;
 use graphcts_interp::case::Case;
 use graphcts_interp::prediction::Prediction;
 use graphcts_interp::text;
 use graphcts_interp::trace::{Contents, Trace};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::judge::{self, Verdict};
@@ -46,10 +47,14 @@ pub struct Record {
 pub enum TraceError {
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    #[error("it is no trace file: {0}")]
+    #[error(transparent)]
     Json(#[from] serde_json::Error),
+    #[error("line {0} does not belong in a file of traces: {1}")]
+    Line(usize, serde_json::Error),
     #[error("it has format {0}, and this graphcts reads {FORMAT}")]
     Format(u32),
+    #[error("it unpacks to more than the limit of {MAX_BYTES} bytes")]
+    TooLarge,
 }
 
 impl Record {
@@ -95,12 +100,24 @@ pub fn read(file: impl Read) -> Result<(Header, Vec<Record>), TraceError> {
     struct Version {
         format: u32,
     }
-    let mut lines = BufReader::new(GzDecoder::new(file).take(MAX_BYTES)).lines();
-    let first = lines.next().transpose()?.unwrap_or_default();
-    match serde_json::from_str::<Version>(&first)?.format {
-        FORMAT => {}
+    let mut unpacked = BufReader::new(MultiGzDecoder::new(file).take(MAX_BYTES + 1));
+    let mut next_line = || {
+        let mut line = String::new();
+        unpacked.read_line(&mut line)?;
+        if unpacked.get_ref().limit() == 0 { Err(TraceError::TooLarge) } else { Ok(line) }
+    };
+    let first = next_line()?;
+    let header = match parse::<Version>(1, &first)?.format {
+        FORMAT => parse(1, &first)?,
         other => return Err(TraceError::Format(other)),
+    };
+    let mut records = Vec::new();
+    while let Some(line) = Some(next_line()?).filter(|line| !line.is_empty()) {
+        records.push(parse(records.len() + 2, &line)?);
     }
-    let records = lines.map(|line| Ok(serde_json::from_str(&line?)?));
-    Ok((serde_json::from_str(&first)?, records.collect::<Result<_, TraceError>>()?))
+    Ok((header, records))
+}
+
+fn parse<T: DeserializeOwned>(number: usize, line: &str) -> Result<T, TraceError> {
+    serde_json::from_str(line.trim_end()).map_err(|error| TraceError::Line(number, error))
 }

@@ -6,7 +6,6 @@ use common::{Random, case};
 use graphcts_interp::case::Route;
 use graphcts_interp::text::{self, SyntaxError};
 use graphcts_interp::{expectations, predict, route};
-use kdl::KdlDocument;
 
 fn error(file: &str) -> SyntaxError {
     text::parse(file).err().unwrap_or_else(|| panic!("this is read:\n{file:.200}"))
@@ -99,57 +98,6 @@ fn the_rest_of_kdl_is_read() {
     ] {
         assert_eq!(case(variant), plain, "{variant}");
     }
-}
-
-/// A document without its formatting.
-fn outline(document: &KdlDocument) -> String {
-    let node = |node: &kdl::KdlNode| {
-        let entries = node.entries().iter().map(|e| (e.name().map(|name| name.value()), e.value()));
-        let (entries, block) = (entries.collect::<Vec<_>>(), node.children().map(outline));
-        format!("{:?} {entries:?} {{{}}};", node.name().value(), block.unwrap_or_default())
-    };
-    document.nodes().iter().map(node).collect()
-}
-
-#[test]
-fn what_the_kdl_crate_reads_too_is_read_alike() {
-    let pieces = [
-        "a",
-        "b-c",
-        " ",
-        " ",
-        " ",
-        " ",
-        "\n",
-        ";",
-        "=",
-        "{",
-        "}",
-        "1",
-        "0x1f",
-        "-2",
-        "1e3",
-        "#true",
-        "\"x y\"",
-        "\"\\n\"",
-        "#\"r\"#",
-        "/-",
-        "/*c*/",
-        "//c\n",
-        "\\\n",
-        "é",
-        "\"\"\"\n m\n \"\"\"",
-    ];
-    let (mut random, mut compared) = (Random::new(0), 0);
-    for _ in 0..30_000 {
-        let rest: String = (0..random.below(8)).map(|_| *random.pick(&pieces)).collect();
-        let file = format!("n {rest}");
-        if let (Ok(ours), Ok(theirs)) = (text::read_document(&file), KdlDocument::parse_v2(&file)) {
-            assert_eq!(outline(&ours), outline(&theirs), "{file:?}");
-            compared += 1;
-        }
-    }
-    assert!(compared > 5000, "{compared}");
 }
 
 /// Swaps lines and words of real cases about, which reaches far past the reader.

@@ -103,7 +103,7 @@ fn variables(elf: &ElfFile64) -> Result<Vec<Variable>, CodeObjectError> {
 pub mod tests {
     use super::*;
 
-    pub const IMAGE: &[u8] = include_bytes!("../../kernels/gfx906.hsaco");
+    pub const IMAGE: &[u8] = include_bytes!("gfx906.hsaco");
 
     #[test]
     fn finds_padded_arguments_and_drops_hidden_ones() {

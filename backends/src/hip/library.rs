@@ -14,8 +14,9 @@ use crate::gpu::api::{Address, Handle, HostFunction};
 use crate::gpu::entry_points::entry_points;
 
 const ROOT_VARIABLES: [&str; 3] = ["ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"];
-const HOW_TO_GET_IT: &str =
-    "pass --lib PATH or set ROCM_PATH; `ci/hip-runtime 6.3.3` installs one and prints its path";
+const HOW_TO_GET_IT: &str = "pass --lib PATH or set ROCM_PATH. Without ROCm, \
+    `micromamba create -p ./hip -c conda-forge hip-runtime-amd=6.3.3` installs one, \
+    for `--lib hip/lib/libamdhip64.so`";
 
 /// A library that stays loaded for good, and the folder that it was found in.
 #[derive(Clone)]

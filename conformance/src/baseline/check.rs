@@ -49,9 +49,9 @@ impl Baseline {
             };
             // The campaign reduces and explains what such a case does now.
             if let (State::Changed, [trial]) = (state, &trials[..]) {
-                let mut trial = trial.clone();
-                trial.case.name = format!("baseline: {}", entry.signature);
-                options.given.extend(shard.holds(&trial.case.name).then_some(trial));
+                let mut case = trial.case.clone();
+                case.name = format!("baseline: {}", entry.signature);
+                options.given.extend(shard.holds(&case.name).then_some(case));
             }
             // What comes by chance may come in several ways, so only that says whether it is news.
             let (state, now) = match state {

@@ -1,11 +1,13 @@
 //! Reading and printing baseline files, which are KDL with cases inside.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use graphcts_interp::text::{Fields, Line, SyntaxError, case_line, read_case, read_document};
-use graphcts_interp::{Keyword, route};
+use graphcts_interp::{Keyword, route, suggest};
 
 use super::{Baseline, Entry, Measured, Version, VersionError, Versions};
+use crate::corpus;
 use crate::judge::Verdict;
 
 /// The version that the `baseline` line gives.
@@ -23,20 +25,32 @@ type Result<T> = std::result::Result<T, SyntaxError>;
 
 pub(super) fn parse(text: &str) -> Result<Baseline> {
     let document = read_document(text)?;
-    let mut lines = document.nodes().iter().map(Fields::new);
+    let mut lines = document.iter().map(Fields::new);
     read_format(lines.next())?;
     let mut baseline = Baseline::default();
+    let (mut runtimes, mut entries) = (BTreeSet::new(), BTreeSet::new());
     for mut line in lines {
         let comment = comment_above(&text[..line.span().start]);
-        if line.word() == "runtime" {
-            baseline.runtimes.push(read_runtime(&mut line, comment)?);
+        let is_new = if line.word() == "runtime" {
+            let runtime = baseline.runtimes.push_mut(read_runtime(&mut line, comment)?);
+            runtimes.insert((runtime.backend, runtime.version.clone()))
         } else if let Some(verdict) = Verdict::parse(line.word()).filter(|it| LISTED.contains(it)) {
-            baseline.entries.push(read_entry(&mut line, verdict, comment)?);
+            let entry = baseline.entries.push_mut(read_entry(&mut line, verdict, comment)?);
+            entries.insert((
+                entry.backend,
+                verdict,
+                entry.signature.clone(),
+                entry.versions.clone(),
+            ))
         } else {
             let words = LISTED.map(Keyword::as_str).into_iter().chain(["runtime"]);
             return Err(line.unknown_word("in a baseline", words));
-        }
+        };
         line.finish()?;
+        if !is_new {
+            let message = format!("this `{}` is given twice for the same versions", line.word());
+            return Err(line.error(message).help("keep one".to_owned()));
+        }
     }
     Ok(baseline)
 }
@@ -52,7 +66,12 @@ fn read_format(line: Option<Fields>) -> Result<()> {
     match line.argument("a version")? {
         FORMAT => line.finish(),
         other => Err(line
-            .error(format!("the baseline has format {other}, and this graphcts reads {FORMAT}"))),
+            .error(format!("the baseline has format {other}, and this graphcts reads {FORMAT}"))
+            .help(if other > FORMAT {
+                "a newer graphcts wrote it: upgrade".to_owned()
+            } else {
+                help
+            })),
     }
 }
 
@@ -71,7 +90,12 @@ fn read_runtime(line: &mut Fields, comment: Vec<String>) -> Result<Measured> {
         if inner.word() != "supports" {
             return Err(inner.unknown_word("in `runtime`", ["supports"]));
         }
-        supports.push(inner.argument("a feature")?);
+        let feature: String = inner.argument("a feature")?;
+        if !corpus::features().any(|known| known == feature) {
+            let help = suggest(&feature, corpus::features());
+            return Err(inner.error(format!("`{feature}` is no feature")).help(help));
+        }
+        supports.push(feature);
         inner.finish()?;
     }
     Ok(Measured {
@@ -104,6 +128,9 @@ fn read_entry(line: &mut Fields, verdict: Verdict, comment: Vec<String>) -> Resu
     };
     for mut inner in line.block() {
         match inner.word() {
+            "reason" if !entry.reason.is_empty() => {
+                return Err(inner.error("`reason` is given twice").help("keep one".to_owned()));
+            }
             "reason" => entry.reason = inner.argument("a text")?,
             "case" => {
                 let case = read_case(&mut inner)?.case;
@@ -115,6 +142,10 @@ fn read_entry(line: &mut Fields, verdict: Verdict, comment: Vec<String>) -> Resu
             _ => return Err(inner.unknown_word("in an entry", ["reason", "case"])),
         }
         inner.finish()?;
+    }
+    if entry.versions.since.is_some() && !entry.versions.contain(entry.versions.since.as_ref()) {
+        let help = "`before` is the first version for which it no longer holds".to_owned();
+        return Err(line.error_at("before", "this entry holds for no version").help(help));
     }
     if entry.reason.trim().is_empty() {
         let help = "say why it is put up with, as in `reason \"Reported as bug 123.\"`";

@@ -14,8 +14,8 @@ use super::operation::Operation;
 use super::report::Point;
 use super::script::Script;
 use super::statistics;
-use crate::campaign::Trial;
 use crate::judge::{Symptom, compare_sights};
+use crate::trial::Trial;
 
 /// Larger graphs take so long that one sample a round is steady, even without a warm-up.
 const WARMED_UP_TO: u32 = 1024;

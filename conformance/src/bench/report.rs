@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operation, statistics};
 use crate::diagnostic::Diagnostic;
-use crate::files::Source;
+use crate::json;
+use crate::source::Source;
 
 /// The version of `bench.json`.
 pub const SCHEMA: u32 = 1;
@@ -95,19 +96,11 @@ impl Report {
     /// Reads a `bench.json`, or the one in a folder.
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         let source = Source::read(&if path.is_dir() { path.join(FILE_NAME) } else { path.into() })?;
-        let refuse = |why: String| {
-            Diagnostic::error(format!("{} cannot be read as benchmark results: {why}", source.name))
-                .note("help", format!("name a {FILE_NAME} that `graphcts bench` wrote"))
-        };
-        let json: serde_json::Value =
-            serde_json::from_str(source.text.trim_start_matches('\u{feff}'))
-                .map_err(|error| refuse(error.to_string()))?;
-        if json["schema"] != SCHEMA {
-            return Err(refuse(format!("its schema is {}, not {SCHEMA}", json["schema"])));
-        }
-        let report: Self = serde_json::from_value(json).map_err(|e| refuse(e.to_string()))?;
+        let report: Self = json::read(&source, SCHEMA, &[])?;
         if !report.graphs.iter().flat_map(|graph| &graph.series).all(Series::is_well_formed) {
-            return Err(refuse("a size or time in it is out of range or order".to_owned()));
+            let message = format!("a size or time in {} is out of range or order", source.name);
+            let help = format!("name a {FILE_NAME} that `graphcts bench` wrote");
+            return Err(Diagnostic::error(message).note("help", help));
         }
         Ok(report)
     }

@@ -8,7 +8,6 @@ use graphcts_backends::RuntimeInfo;
 use graphcts_interp::case::Case;
 use graphcts_interp::text;
 
-use super::trial::Trial;
 use crate::diagnostic::{Diagnostic, Location};
 use crate::export::{self, Dialect};
 use crate::files::Source;
@@ -17,6 +16,7 @@ use crate::output::{WriteError, file_name, shell_word, write_whole};
 use crate::picture::Picture;
 use crate::reduce::Exhibit;
 use crate::results::Finding;
+use crate::trial::Trial;
 
 const CASE_FILE: &str = "case.kdl";
 /// The most cases that are saved for one finding. A long campaign has many thousands.

@@ -7,10 +7,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::CampaignError;
 use super::dossier::{Archive, Dossier};
 use super::triage::{Suspect, Triage, Triaged};
-use super::trial::Trial;
 use crate::judge::{Divergence, Verdict};
 use crate::reduce::Exhibit;
 use crate::results::Finding;
+use crate::trial::Trial;
 use crate::trigger::{Facts, Trigger};
 
 /// A failure that spares its worker steers once it has this many cases.

@@ -7,7 +7,6 @@ mod dossier;
 mod findings;
 mod supply;
 mod triage;
-mod trial;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -18,12 +17,13 @@ use std::time::{Duration, Instant};
 use graphcts_backends::Backend;
 use graphcts_backends::worker::{Pipeline, PipelineError};
 use graphcts_interp::Keyword;
+use graphcts_interp::case::Case;
 use graphcts_interp::rules::{Coverage, Hazard};
 use graphcts_interp::trace::{Ending, Trace};
 
+pub use crate::trial::Trial;
 pub use findings::Known;
 pub use supply::Generated;
-pub use trial::Trial;
 
 use crate::judge::{Divergence, Verdict, verdict_of};
 use crate::output::{WriteError, write_whole};
@@ -49,6 +49,8 @@ const WINDOW: usize = 128;
 const JUDGED_TOGETHER: usize = 16;
 /// The earlier cases of a worker that are kept, for a failure that needs them.
 const HISTORY: usize = 128;
+/// The most bytes that their predictions may hold.
+const HISTORY_BYTES: u64 = 256 << 20;
 
 /// What every case on `backend` gets besides the time for its work, unless the options say otherwise.
 pub fn default_deadline(backend: Backend) -> Duration {
@@ -60,7 +62,7 @@ pub fn default_deadline(backend: Backend) -> Duration {
 #[non_exhaustive]
 pub struct Options {
     /// Cases from files or the corpus. They run first, and once each.
-    pub given: Vec<Trial>,
+    pub given: Vec<Case>,
     pub generated: Option<Generated>,
     /// No generated case is started after this long.
     pub time: Option<Duration>,
@@ -171,13 +173,14 @@ pub fn run(
 }
 
 impl Campaign<'_> {
-    fn play(&mut self, supply: Receiver<Vec<Supplied>>) -> Result<(), CampaignError> {
-        let mut supply = Some(supply.into_iter().flatten());
+    fn play(&mut self, supply: impl Iterator<Item = Supplied>) -> Result<(), CampaignError> {
+        let mut supply = Some(supply);
         let mut in_flight: VecDeque<Ready> = VecDeque::new();
         let mut judging: VecDeque<Receiver<Judged>> = VecDeque::new();
         let mut batch = Vec::new();
         loop {
             while in_flight.len() < WINDOW
+                && !in_flight.back().is_some_and(Ready::is_large)
                 && let Some(cases) = &mut supply
             {
                 match cases.next() {
@@ -319,6 +322,10 @@ impl Campaign<'_> {
         let forgotten =
             if was_last { self.history.len() } else { self.history.len().saturating_sub(HISTORY) };
         self.history.drain(..forgotten);
+        let bytes = |trial: &Arc<Trial>| trial.prediction().cost.observed;
+        while !is_generated && self.history.iter().map(bytes).sum::<u64>() > HISTORY_BYTES {
+            self.history.pop_front();
+        }
         Ok(())
     }
 

@@ -1,19 +1,20 @@
 //! The supply of a campaign: cases are generated and interpreted on rayon, ahead of the device.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use graphcts_backends::worker::Job;
 use graphcts_interp::case::Case;
 use rayon::prelude::*;
 
-use super::trial::Trial;
 use crate::generate::{self, Features};
 use crate::results::Shard;
+use crate::trial::Trial;
 
 const BATCH: u64 = 64;
 const BATCHES_AHEAD: usize = 4;
+const LARGE_BYTES: u64 = 1 << 20;
 
 /// The generated part of a campaign.
 #[derive(Clone, Debug)]
@@ -42,6 +43,13 @@ pub(super) struct Ready {
     pub is_generated: bool,
 }
 
+impl Ready {
+    /// Whether a worker's share of such cases would take too much memory.
+    pub fn is_large(&self) -> bool {
+        !self.is_generated && self.trial.prediction().cost.observed > LARGE_BYTES
+    }
+}
+
 /// A case that is ready, or why our side could not make it so.
 pub(super) type Supplied = Result<Ready, String>;
 
@@ -50,17 +58,16 @@ fn ready(trial: Trial, deadline: Duration, is_generated: bool) -> Supplied {
     Ok(Ready { trial: Arc::new(trial), job, is_generated })
 }
 
-/// Supplies the `given` cases and then the generated ones, in order, until the receiver is dropped.
+/// Supplies the `given` cases and then the generated ones, in order, for as long as they are taken.
+///
+/// A given case may be large, so it is made ready only when it is taken.
 pub(super) fn start(
-    given: Vec<Trial>,
+    given: Vec<Case>,
     generated: Option<Generated>,
     deadline: Duration,
-) -> Receiver<Vec<Supplied>> {
-    let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
+) -> impl Iterator<Item = Supplied> {
+    let (sender, receiver) = mpsc::sync_channel::<Vec<Supplied>>(BATCHES_AHEAD);
     std::thread::spawn(move || {
-        for trial in given {
-            sender.send(vec![ready(trial, deadline, false)]).ok()?;
-        }
         let Generated { seed, count, features, shard, generator } = generated?;
         let count = shard.share_of(count.unwrap_or(u64::MAX));
         let make = |index| match Trial::new(generator(seed, index, features)) {
@@ -76,5 +83,9 @@ pub(super) fn start(
                 .ok()
         })
     });
-    receiver
+    let given = given.into_iter().map(move |case| match Trial::new(case) {
+        Ok(trial) => ready(trial, deadline, false),
+        Err(undefined) => Err(format!("a case is undefined: {undefined}")),
+    });
+    given.chain(receiver.into_iter().flatten())
 }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use graphcts_backends::worker::PipelineError;
 use graphcts_interp::rules::Hazard;
 
-use super::trial::Trial;
 use crate::judge::{Divergence, Verdict};
 use crate::reduce::{self, Exhibit, Lab, Reducer, candidate, scaled_down, with_syncs};
+use crate::trial::Trial;
 use crate::trigger::{Facts, Trigger, Way};
 
 /// The most time for one reduction, so that one slow failure leaves some for the others.

@@ -63,6 +63,9 @@ impl Args {
         seed: u64,
         stop: &Arc<AtomicBool>,
     ) -> Result<Launcher, Failure> {
+        if self.backend.0 == Some(Backend::Cpu) && self.lib.is_some() {
+            return Err(Diagnostic::error("the cpu backend takes no --lib").into());
+        }
         let mut config = Config::new(backend);
         (config.library, config.device, config.seed, config.fault) =
             (self.lib.clone(), self.device, seed, self.plant);
@@ -72,6 +75,11 @@ impl Args {
         Ok(launcher)
     }
 
+    /// Whether an option says more about the runtime than its backend.
+    pub fn has_details(&self) -> bool {
+        self.lib.is_some() || self.device != 0 || self.plant.is_some()
+    }
+
     /// Starts a worker for the chosen backend.
     pub fn start(&self, seed: u64, stop: &Arc<AtomicBool>) -> Result<Pipeline, Failure> {
         let start = |backend| {
@@ -79,9 +87,6 @@ impl Args {
                 .map_err(|error| explain(backend, error))
         };
         match self.backend.0 {
-            Some(Backend::Cpu) if self.lib.is_some() => {
-                Err(Diagnostic::error("the cpu backend takes no --lib").into())
-            }
             Some(backend) => start(backend),
             None => {
                 let mut failures = Vec::new();
@@ -92,8 +97,11 @@ impl Args {
                     }
                 }
                 // A library or GPU that was named must not be passed over in silence.
-                if (self.lib.is_some() || self.device != 0) && !failures.is_empty() {
-                    return Err(failures.swap_remove(0));
+                if let Some(last) =
+                    failures.pop().filter(|_| self.lib.is_some() || self.device != 0)
+                {
+                    failures.into_iter().for_each(|failure| _ = failure.report());
+                    return Err(last);
                 }
                 tell("No GPU answers, so this runs on `cpu`. `graphcts doctor` says why.");
                 start(Backend::Cpu)

@@ -74,7 +74,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
         baseline.borrow_reasons(&load(other)?);
     }
     match &args.update {
-        Some(file) => write_whole(file, baseline.to_string()).map_err(Failure::not_done)?,
+        Some(file) => write_whole(file, baseline.to_string())?,
         None => write!(out, "{baseline}")?,
     }
 

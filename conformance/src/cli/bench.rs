@@ -8,9 +8,9 @@ use std::time::Duration;
 use clap::value_parser;
 use graphcts::bench::{self, Comparison, Options, Report, Shape, Workload};
 use graphcts::diagnostic::{Diagnostic, printable};
-use graphcts::files;
+use graphcts::output::check_writable;
 
-use super::{Exit, Failure, Outcome, backend, keyword, tell};
+use super::{Exit, Failure, Outcome, backend, keyword, load, tell};
 
 /// Times graph operations on a runtime, and gates on slowdowns
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub struct Args {
     plant_slowdown: u32,
     /// Measures nothing, and takes the times of this earlier run
     #[arg(long, value_name = "PATH", conflicts_with_all = [
-        "paths", "backend", "shape", "max_nodes", "time", "quick", "rounds", "plant_slowdown",
+        "paths", "backend", "lib", "device", "plant", "shape", "max_nodes", "time", "quick", "rounds", "plant_slowdown",
     ])]
     from: Option<PathBuf>,
     /// The folder for bench.json, bench.csv and bench.html
@@ -71,7 +71,7 @@ impl Args {
 
     fn workloads(&self) -> Result<Vec<Workload>, Failure> {
         let (mut workloads, mut names) = (Vec::new(), HashSet::new());
-        for loaded in files::load(&self.paths)? {
+        for loaded in load(&self.paths)? {
             let name = &loaded.case().name;
             if !names.insert(name.clone()) {
                 let message = format!("two cases are called `{name}`, and times go by name");
@@ -87,6 +87,7 @@ impl Args {
 
     fn measure(&self, baseline: Option<&Report>) -> Result<Report, Failure> {
         let options = self.options()?;
+        check_writable(&self.out.join("bench.json"))?;
         let pipeline = self.backend.start(0, &backend::stop_flag()?)?;
         if let Some(baseline) = baseline {
             bench::check_hardware(baseline, pipeline.info())?;

@@ -1,22 +1,24 @@
 //! `graphcts check`.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use graphcts::campaign::Trial;
 use graphcts::diagnostic::{Diagnostic, printable};
-use graphcts::files::{self, Loaded};
+use graphcts::files::Loaded;
 use graphcts::interp::case::Action;
+use graphcts::interp::prediction::Prediction;
 use graphcts::interp::rules::Rule;
 use graphcts::interp::{expectations, predict};
 use graphcts::portability::Adviser;
+use graphcts::results::counted;
 
-use super::summary::counted;
-use super::{Exit, Outcome, tell};
+use super::{Exit, Outcome, load, tell};
 
 /// Runs the interpreter alone: is each case defined, what happens, and do its `expect` lines hold
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  graphcts check examples/first-cases.kdl")]
+#[command(after_help = "Example:\n  graphcts check my-cases.kdl")]
 pub struct Args {
     /// Case files, folders of them, and graph dumps
     #[arg(required = true)]
@@ -30,7 +32,7 @@ pub struct Args {
 pub fn check(loaded: &Loaded) -> Result<(Trial, Vec<Diagnostic>), Diagnostic> {
     let trial = Trial::new(loaded.case().clone()).map_err(|undefined| loaded.explain(undefined))?;
     let explain = |unmet: expectations::Unmet| {
-        let location = loaded.source.location(&loaded.parsed.steps[unmet.step].expect[unmet.line]);
+        let location = loaded.locate(&loaded.parsed.steps[unmet.step].expect[unmet.line]);
         Diagnostic::error(unmet.message)
             .code("expect")
             .label(location, format!("in the case `{}`", loaded.case().name))
@@ -43,18 +45,15 @@ pub fn check(loaded: &Loaded) -> Result<(Trial, Vec<Diagnostic>), Diagnostic> {
 }
 
 /// The prediction for the steps as they are written, whatever the route.
-fn as_written<'a>(
-    loaded: &Loaded,
-    trial: &'a Trial,
-) -> Result<std::borrow::Cow<'a, graphcts::interp::prediction::Prediction>, Diagnostic> {
+fn as_written<'a>(loaded: &Loaded, trial: &'a Trial) -> Result<Cow<'a, Prediction>, Diagnostic> {
     if std::ptr::eq(trial.played(), &trial.case) {
-        return Ok(std::borrow::Cow::Borrowed(trial.prediction()));
+        return Ok(Cow::Borrowed(trial.prediction()));
     }
-    predict(&trial.case).map(std::borrow::Cow::Owned).map_err(|undefined| loaded.explain(undefined))
+    predict(&trial.case).map(Cow::Owned).map_err(|undefined| loaded.explain(undefined))
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
-    let cases = files::load(&args.paths)?;
+    let cases = load(&args.paths)?;
     let adviser = if args.quiet { Adviser::default() } else { Adviser::shipped()? };
     let (mut undefined, mut unmet) = (0, 0);
     for loaded in &cases {
@@ -95,11 +94,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
 }
 
 /// Prints each step that does more than build a graph without trouble.
-fn describe(
-    loaded: &Loaded,
-    prediction: &graphcts::interp::prediction::Prediction,
-    out: &mut impl Write,
-) -> io::Result<()> {
+fn describe(loaded: &Loaded, prediction: &Prediction, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "case {}", printable(&loaded.case().name))?;
     for (step, (action, outcome)) in loaded.case().actions().zip(&prediction.outcomes).enumerate() {
         let builds = action.block().is_some() || matches!(action, Action::CreateGraph { .. });

@@ -8,9 +8,10 @@ use graphcts::backends::worker::Pipeline;
 use graphcts::backends::{Backend, Dumps};
 use graphcts::diagnostic::{Diagnostic, printable};
 use graphcts::dump::round_trip;
-use graphcts::files;
+use graphcts::files::{self, Loaded};
+use graphcts::output::check_writable;
 
-use super::{Exit, Failure, Outcome, backend, generate, tell};
+use super::{Exit, Failure, Outcome, backend, generate, load, tell};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 
@@ -40,7 +41,8 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     let kind = if args.stored { None } else { Some(write_dumps(args)?) };
-    let tally = round_trip::verify(&args.out)?;
+    let cases = files::load(std::slice::from_ref(&args.out))?;
+    let tally = round_trip::verify(&args.out, cases.iter().map(Loaded::case))?;
     // `explain` speaks for CUDA, so that another runtime answers otherwise is no fault of it.
     let is_cuda = kind.is_none_or(|kind| kind == Backend::Cuda);
     let wrong_updates = if is_cuda { &tally.wrong_updates[..] } else { &[] };
@@ -64,7 +66,7 @@ fn write_dumps(args: &Args) -> Result<Backend, Failure> {
     let Some(kind) = args.backend.backend.0.filter(|&kind| kind != Backend::Cpu) else {
         return Err(Diagnostic::error("name a vendor's runtime with --backend").into());
     };
-    let given = files::load(&args.paths)?;
+    let given = load(&args.paths)?;
     if std::fs::read_dir(&args.out).is_ok_and(|mut entries| entries.next().is_some()) {
         let error = Diagnostic::error(format!("{} is not empty", args.out.display()));
         return Err(error.note("help", "name another with --out".to_owned()).into());
@@ -73,7 +75,7 @@ fn write_dumps(args: &Args) -> Result<Backend, Failure> {
     let mut launcher = args.backend.launcher(kind, seed, &backend::stop_flag()?)?;
     launcher.config.dumps = Some(Dumps { folder: args.out.clone(), flags: args.flags });
     let mut pipeline = Pipeline::start(launcher).map_err(|error| backend::explain(kind, error))?;
-    std::fs::create_dir_all(&args.out).map_err(Failure::not_done)?;
+    check_writable(&args.out.join("case.kdl"))?;
     tell(format_args!("Dumping on {}", pipeline.info()));
 
     let count = if args.paths.is_empty() { args.cases } else { 0 };

@@ -15,7 +15,7 @@ use graphcts::judge::{Divergence, Verdict};
 use graphcts::output::{file_name, write_whole};
 use graphcts::picture::Picture;
 
-use super::{Exit, Failure, Outcome, backend, tell};
+use super::{Exit, Failure, Outcome, backend, tell, tell_dropped};
 
 /// How often a case is played to see it go wrong.
 const PLAYS: usize = 20;
@@ -52,6 +52,9 @@ enum Format {
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
+    if args.runtime.backend.0.is_none() && args.runtime.has_details() {
+        return Err(Diagnostic::error("--lib, --device and --plant need a named --backend").into());
+    }
     let cases = choose(args)?;
     let mut pipeline = match args.runtime.backend.0 {
         Some(_) => Some(args.runtime.start(0, &backend::stop_flag()?)?),
@@ -63,7 +66,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
             (Ok((text, _)), None) => out.write_all(text.as_bytes())?,
             (Ok((text, extension)), Some(folder)) => {
                 let path = folder.join(format!("{}.{extension}", file_name(&loaded.case().name)));
-                write_whole(&path, text).map_err(Failure::not_done)?;
+                write_whole(&path, text)?;
                 writeln!(out, "{}", path.display())?;
             }
             (Err(Failure::BadInput(diagnostic)), _) => {
@@ -78,12 +81,12 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
 
 fn choose(args: &Args) -> Result<Vec<Loaded>, Diagnostic> {
     let mut cases = Source::read(&args.file)?.cases()?;
+    cases.iter().for_each(tell_dropped);
     let names: Vec<String> = cases.iter().take(8).map(|c| c.case().name.clone()).collect();
     cases.retain(|loaded| args.case.as_ref().is_none_or(|name| *name == loaded.case().name));
     let file = args.file.display();
     let problem = match (cases.len(), &args.case) {
         (0, Some(name)) => format!("{file} has no case `{name}`"),
-        (0, None) => return Err(Diagnostic::error(format!("{file} has no case"))),
         (count @ 2.., _) if args.out.is_none() => format!("{file} has {count} cases"),
         _ => return Ok(cases),
     };
@@ -115,7 +118,7 @@ fn render(
     };
     let seen = seen.as_ref().map(|(trace, divergence)| (trace, divergence));
     let program = export::program(&trial?, dialect, seen).map_err(|error| {
-        let case = loaded.source.location(&loaded.parsed.span);
+        let case = loaded.locate(&loaded.parsed.span);
         Diagnostic::error(error.to_string()).label(case, "in this case")
     })?;
     Ok((program, dialect.extension()))

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use graphcts::dump::Dump;
 use graphcts::files::Source;
 
 use super::{Exit, Outcome, check, tell};
@@ -17,13 +16,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
-    let source = Source::read(&args.dump)?;
-    let imported = Dump::read(&source)?.import();
-    let text = imported.text();
-    for loaded in source.imported(text.clone()).cases()? {
+    for loaded in Source::read(&args.dump)?.import()? {
         check::check(&loaded)?;
+        write!(out, "{}", loaded.source.text)?;
+        loaded.dropped.iter().for_each(tell);
     }
-    write!(out, "{text}")?;
-    imported.notes().for_each(tell);
     Ok(Exit::Conforms)
 }

@@ -8,15 +8,17 @@ use graphcts::diagnostic::Diagnostic;
 use graphcts::files::Source;
 use graphcts::interp::rules::Vendor;
 use graphcts::judge::{self, verdict_of};
+use graphcts::results::counted;
 use graphcts::traces::{self, Record};
 use rayon::prelude::*;
 
-use super::summary::counted;
 use super::{Exit, Outcome};
 
 /// Judges traces that `run --record` stored, and reports each verdict that is no longer the same
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  graphcts judge conformance/tests/traces/cuda-580.jsonl.gz")]
+#[command(
+    after_help = "Example:\n  graphcts run --record traces.jsonl.gz\n  graphcts judge traces.jsonl.gz"
+)]
 pub struct Args {
     /// Files of traces
     #[arg(required = true)]

@@ -7,7 +7,7 @@ use graphcts::diagnostic::Diagnostic;
 use graphcts::report;
 use graphcts::results::{self, Results, Stored};
 
-use super::{Failure, Outcome, summary};
+use super::{Outcome, summary};
 
 /// Joins the shards of a campaign, and exits as one run of it would have
 #[derive(clap::Args)]
@@ -35,6 +35,6 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     }
     let Results { runtime, plan, .. } = &merged.results;
     summary::begin(&args.out, &[], &Results::new(runtime.clone(), plan.clone()))?;
-    report::adopt_findings(&args.out, &mut merged).map_err(Failure::not_done)?;
+    report::adopt_findings(&args.out, &mut merged)?;
     summary::conclude(&merged.results, &[], &args.out, out)
 }

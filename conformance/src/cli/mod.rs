@@ -23,12 +23,15 @@ mod soak;
 mod summary;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use graphcts::diagnostic::Diagnostic;
+use graphcts::diagnostic::{Diagnostic, printable};
+use graphcts::files::{self, Loaded};
 use graphcts::interp::Keyword;
+use graphcts::output::WriteError;
 
 /// The conformance suite for CUDA Graphs and HIP Graphs
 #[derive(Parser)]
@@ -87,11 +90,30 @@ impl Failure {
     fn not_done(error: impl ToString) -> Self {
         Self::NotDone(Box::new(Diagnostic::error(error.to_string())))
     }
+
+    /// Tells the user, and gives the exit code.
+    fn report(self) -> Exit {
+        let exit = if matches!(self, Self::BadInput(_)) { Exit::BadInput } else { Exit::NotDone };
+        match self {
+            Self::BadInput(diagnostic) | Self::NotDone(diagnostic) => tell(diagnostic),
+            Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            Self::Output(error) => {
+                tell(Diagnostic::error(format!("cannot write the output: {error}")))
+            }
+        }
+        exit
+    }
 }
 
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::BadInput(Box::new(diagnostic))
+    }
+}
+
+impl From<WriteError> for Failure {
+    fn from(error: WriteError) -> Self {
+        Self::not_done(error)
     }
 }
 
@@ -112,6 +134,17 @@ fn keyword<K: Keyword + Send + Sync>() -> impl TypedValueParser<Value = K> {
 /// Prints to standard error. If that is closed, there is nobody to tell.
 fn tell(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{message}");
+}
+
+/// Says what the case that stands in for a dump does not keep of it.
+fn tell_dropped(loaded: &Loaded) {
+    let name = printable(&loaded.case().name);
+    loaded.dropped.iter().for_each(|note| tell(format_args!("{name}: {note}")));
+}
+
+/// The cases in the files, folders and dumps of a command line.
+fn load(paths: &[PathBuf]) -> Result<Vec<Loaded>, Diagnostic> {
+    files::load(paths).inspect(|cases| cases.iter().for_each(tell_dropped))
 }
 
 pub fn main() -> ExitCode {
@@ -140,21 +173,6 @@ pub fn main() -> ExitCode {
             Err(Failure::not_done(format!("`worker` is only for graphcts to start: {error}")))
         }
     };
-    let exit = outcome.unwrap_or_else(|failure| match failure {
-        Failure::BadInput(diagnostic) => {
-            tell(diagnostic);
-            Exit::BadInput
-        }
-        Failure::NotDone(diagnostic) => {
-            tell(diagnostic);
-            Exit::NotDone
-        }
-        Failure::Output(error) => {
-            if error.kind() != io::ErrorKind::BrokenPipe {
-                tell(Diagnostic::error(format!("cannot write the output: {error}")));
-            }
-            Exit::NotDone
-        }
-    });
+    let exit = outcome.unwrap_or_else(Failure::report);
     ExitCode::from(exit as u8)
 }

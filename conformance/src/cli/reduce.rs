@@ -11,7 +11,7 @@ use graphcts::diagnostic::{Diagnostic, printable};
 use graphcts::files::Source;
 use graphcts::interp::rules::Hazard;
 use graphcts::judge::Verdict;
-use graphcts::output::write_whole;
+use graphcts::output::{check_writable, write_whole};
 use graphcts::reduce::{Exhibit, Lab, Reducer};
 
 use super::{Exit, Failure, Outcome, backend, check, keyword, tell};
@@ -89,6 +89,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     let cases = Source::read(&args.file)?.cases()?;
     let trials = cases.iter().map(|loaded| Ok(check::check(loaded)?.0));
     let trials = trials.collect::<Result<Vec<Trial>, Diagnostic>>()?;
+    args.out.iter().try_for_each(|path| check_writable(path))?;
     let pipeline = args.backend.start(0, &backend::stop_flag()?)?;
     let kind = pipeline.launcher().config.backend;
     let mut hazards = trials.iter().flat_map(|trial| &trial.prediction().hazards);

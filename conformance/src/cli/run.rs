@@ -2,22 +2,28 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use graphcts::campaign::{self, CampaignError, Generated, Options, Trial};
+use graphcts::backends::Backend;
+use graphcts::campaign::{self, CampaignError, Generated, Options};
+use graphcts::corpus;
+use graphcts::diagnostic::Diagnostic;
 use graphcts::exhaustive::Sweep;
+use graphcts::files::Loaded;
 use graphcts::generate::Features;
 use graphcts::interp::Keyword;
+use graphcts::interp::case::Case;
 use graphcts::interp::rules::Hazard;
-use graphcts::output::shell_word;
+use graphcts::output::{check_writable, shell_word};
 use graphcts::results::{Plan, Results, Shard};
-use graphcts::{corpus, files};
 use rayon::prelude::*;
 
 use super::progress::Progress;
-use super::{Failure, Outcome, backend, baseline, check, generate, keyword, summary, tell};
+use super::{Failure, Outcome, backend, baseline, check, generate, keyword, load, summary, tell};
 
 const DEFAULT_CASES: u64 = 10_000;
+const LARGE_BUFFER: u32 = 1 << 20;
 
 /// Runs cases on a runtime, and diffs what it does against the interpreter
 #[derive(clap::Args)]
@@ -76,20 +82,27 @@ pub struct Args {
 
 impl Args {
     /// The cases from files or the corpus, and how many of their `expect` lines do not hold.
-    fn given(&self) -> Result<(Vec<Trial>, u64), Failure> {
+    fn given(&self) -> Result<(Vec<Case>, u64), Failure> {
         let mut cases = match &self.paths[..] {
             [] if let Some(sweep) = self.exhaustive => sweep.cases()?,
             [] if self.no_corpus => Vec::new(),
-            [] => [corpus::probes()?, corpus::load()?].concat(),
-            paths => files::load(paths)?,
+            [] => corpus::probes()?.into_iter().chain(corpus::load()?).collect(),
+            paths => load(paths)?,
         };
         cases.retain(|loaded| {
             self.filter.as_ref().is_none_or(|text| loaded.case().name.contains(text))
         });
-        let checked: Vec<_> = cases.par_iter().map(check::check).collect();
-        let (trials, unmet): (Vec<_>, Vec<_>) = checked.into_iter().collect::<Result<_, _>>()?;
-        unmet.iter().flatten().for_each(tell);
-        Ok((trials, unmet.iter().flatten().count() as u64))
+        // A prediction holds every buffer at every sync. So none is kept, and large ones take turns.
+        let turn = Mutex::new(());
+        let check = |loaded: &Loaded| {
+            let is_large = loaded.case().buffers.iter().any(|buffer| buffer.size > LARGE_BUFFER);
+            let _turn = is_large.then(|| turn.lock());
+            Ok(check::check(loaded)?.1)
+        };
+        let checked: Vec<Result<_, Diagnostic>> = cases.par_iter().map(check).collect();
+        let unmet = checked.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        unmet.iter().for_each(tell);
+        Ok((cases.into_iter().map(|loaded| loaded.parsed.case).collect(), unmet.len() as u64))
     }
 
     fn generated(&self) -> Option<Generated> {
@@ -102,11 +115,11 @@ impl Args {
     }
 
     /// What is asked for, before it is cut into shards.
-    fn plan(&self, given: &[Trial], generated: Option<&Generated>) -> Plan {
+    fn plan(&self, given: &[Case], generated: Option<&Generated>) -> Plan {
         let mut plan = Plan::default();
         (plan.shard, plan.strict) = (self.shard, self.strict);
         plan.folder = self.out.display().to_string();
-        plan.set_named_cases(given.iter().map(|trial| &trial.case));
+        plan.set_named_cases(given.iter());
         if let Some(Generated { count, features, .. }) = generated {
             let left_out = Features::all().without(*features);
             plan.set("--cases", *count);
@@ -119,8 +132,8 @@ impl Args {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Outcome {
-    let load = |name: &PathBuf| baseline::load_for(name, args.backend.backend.0);
-    let baseline = args.baseline.as_ref().map(load).transpose()?;
+    let read = |name: &PathBuf| baseline::load_for(name, args.backend.backend.0);
+    let baseline = args.baseline.as_ref().map(read).transpose()?;
     let (mut given, unmet_expectations) = args.given()?;
     let mut generated = args.generated();
     if given.is_empty() && generated.is_none() {
@@ -129,18 +142,19 @@ pub fn run(args: Args, out: &mut impl Write) -> Outcome {
     let mut plan = args.plan(&given, generated.as_ref());
     baseline.iter().for_each(|it| plan.set_hash("hash of the baseline", &it.to_string()));
     let shard = args.shard.unwrap_or(Shard::WHOLE);
-    given.retain(|trial| shard.holds(&trial.case.name));
+    given.retain(|case| shard.holds(&case.name));
     generated.iter_mut().for_each(|generated| generated.shard = shard);
     let total = generated
         .as_ref()
         .map_or(Some(0), |generated| generated.count)
         .map(|n| shard.share_of(n).saturating_add(given.len() as u64));
 
+    args.record.iter().try_for_each(|path| check_writable(path))?;
     let mut pipeline = args.backend.start(args.generator.seed, &backend::stop_flag()?)?;
     let kind = pipeline.launcher().config.backend;
     tell(format_args!("Testing {}", pipeline.info()));
     let mut options = Options::default();
-    if kind == graphcts::backends::Backend::Cuda {
+    if kind == Backend::Cuda {
         options.avoid =
             Hazard::ALL.iter().copied().filter(|hazard| !args.allow.contains(hazard)).collect();
     }

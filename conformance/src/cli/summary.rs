@@ -7,14 +7,13 @@ use graphcts::diagnostic::{Diagnostic, printable};
 use graphcts::interp::Keyword;
 use graphcts::interp::rules::Hazard;
 use graphcts::report;
-pub use graphcts::results::counted;
-use graphcts::results::{Conclusion, Results, Status};
+use graphcts::results::{Conclusion, Results, Status, counted};
 
 use super::{Exit, Failure, Outcome, tell};
 
 /// Clears `folder` of an earlier run. Its reports then say that this one has not ended.
 pub fn begin(folder: &Path, inputs: &[PathBuf], results: &Results) -> Result<(), Failure> {
-    if let Some(place) = report::set_aside(folder, inputs).map_err(Failure::not_done)? {
+    if let Some(place) = report::set_aside(folder, inputs)? {
         tell(format_args!("The results of an earlier run are now in {}", place.display()));
     }
     report::write(folder, results).map_err(Failure::not_done)

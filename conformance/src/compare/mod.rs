@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use graphcts_interp::Keyword;
 use graphcts_interp::case::Case;
-use graphcts_interp::rules::{Effect, Rule};
+use graphcts_interp::rules::Rule;
 use graphcts_interp::text;
 
 pub use render::{CASES_FILE, HTML_FILE, MARKDOWN_FILE};
@@ -15,6 +15,7 @@ use crate::baseline::{Baseline, Entry};
 use crate::corpus;
 use crate::diagnostic::Diagnostic;
 use crate::judge::Verdict;
+use crate::report::testable_rules;
 use crate::results::{Results, State, Stored};
 
 /// Runs side by side. It is displayed as a table for a terminal.
@@ -129,7 +130,7 @@ impl Matrix {
 
     fn add_rules(&mut self, runs: &[Stored]) -> Result<(), Diagnostic> {
         let mut rows = Vec::new();
-        for &rule in Rule::ALL.iter().filter(|rule| rule.effect() != Effect::Undefined) {
+        for rule in testable_rules() {
             let readings = runs.iter().map(|run| shown(run, run.results.rule_verdict(rule)));
             rows.push(self.row(rule.as_str(), Some(rule), readings.collect::<Result<_, _>>()?));
         }

@@ -3,9 +3,13 @@
 //! A general parser does not do: under two of its flags HIP leaves a quote unclosed.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 /// What is wrong, and in which line.
 pub(super) type Mistake = (usize, String);
+
+/// The attributes that say what a graph is. The others only say how it is drawn.
+const READ: [&str; 3] = ["label", "shape", "headlabel"];
 
 /// A node or an edge.
 pub(super) struct Statement<'a> {
@@ -19,9 +23,28 @@ pub(super) struct Statement<'a> {
 }
 
 impl Statement<'_> {
-    /// The value of an attribute. Of several, the last one counts.
+    /// The value of one of the attributes that are [`READ`].
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.attributes.iter().rev().find(|(name, _)| *name == key).map(|&(_, value)| value)
+        self.attributes.iter().find(|(name, _)| *name == key).map(|&(_, value)| value)
+    }
+
+    /// Fails for an attribute that matters, and is repeated or misspelt.
+    fn check_attributes(&self) -> Result<(), Mistake> {
+        for key in READ {
+            let is_alike = |name: &&str| {
+                *name != "xlabel" && strsim::osa_distance(&name.to_lowercase(), key) <= 1
+            };
+            let mut names = self.attributes.iter().map(|&(name, _)| name).filter(is_alike);
+            let message = match (names.next(), names.next()) {
+                (Some(name), _) | (_, Some(name)) if name != key => {
+                    format!("`{name}` is no attribute: did you mean `{key}`?")
+                }
+                (_, Some(_)) => format!("`{key}` is given twice"),
+                _ => continue,
+            };
+            return Err((self.line, message));
+        }
+        Ok(())
     }
 }
 
@@ -161,21 +184,30 @@ pub(super) fn is_dot(text: &str) -> bool {
 
 pub(super) fn parse(text: &str) -> Result<Document<'_>, Mistake> {
     let mut tokens = Tokens::new(text);
+    if tokens.eat(Token::End) {
+        return Err((1, "the file is empty".to_owned()));
+    }
     if !tokens.eat_header() {
         return Err(tokens.mistake("this is no graph dump, since it does not start with `digraph`"));
     }
     let mut document = Document::default();
     open_block(&mut tokens)?;
-    let mut open = vec![None];
+    let (mut open, mut names) = (vec![None], HashSet::new());
+    let is_default =
+        |word: &str| ["graph", "node", "edge"].iter().any(|it| word.eq_ignore_ascii_case(it));
     while let Some(&cluster) = open.last() {
         match tokens.next()? {
             Token::Mark(';') => {}
             Token::Mark('}') => drop(open.pop()),
-            Token::Word("subgraph") => {
+            Token::Word(word) if word.eq_ignore_ascii_case("subgraph") => {
                 open.push(Some(document.clusters.len()));
-                document.clusters.push(open_block(&mut tokens)?);
+                let name = open_block(&mut tokens)?;
+                if !name.is_empty() && !names.insert(name) {
+                    return Err(tokens.mistake(&format!("there is already a graph `{name}`")));
+                }
+                document.clusters.push(name);
             }
-            Token::Word("graph" | "node" | "edge") => drop(tokens.attributes()?),
+            Token::Word(word) if is_default(word) => drop(tokens.attributes()?),
             Token::Word(name) | Token::Quoted(name) => {
                 let line = tokens.line;
                 if tokens.eat(Token::Mark('=')) {
@@ -184,7 +216,15 @@ pub(super) fn parse(text: &str) -> Result<Document<'_>, Mistake> {
                 }
                 let to = tokens.eat(Token::Arrow).then(|| tokens.name()).transpose()?;
                 let attributes = tokens.attributes()?;
-                document.statements.push(Statement { line, cluster, name, to, attributes });
+                let statement = Statement { line, cluster, name, to, attributes };
+                statement.check_attributes()?;
+                if to.is_none() && (cluster.is_none() || statement.get("label").is_none()) {
+                    return Err((
+                        line,
+                        "a node of a dump has a label, and is in a `subgraph`".into(),
+                    ));
+                }
+                document.statements.push(statement);
             }
             other => return Err(tokens.unexpected(other)),
         }

@@ -120,6 +120,7 @@ pub(super) struct Label {
 
 impl Label {
     pub fn new(text: &str, shape: &str) -> Self {
+        let text = text.replace("\r\n", "\n");
         let (mut cells, mut cell, mut chars) = (Vec::new(), String::new(), text.chars());
         let mut finish = |cell: &mut String| {
             cells.extend(Some(cell.trim()).filter(|text| !text.is_empty()).map(str::to_owned));

@@ -23,7 +23,7 @@ pub use explain::{Explanation, explain};
 pub use import::Imported;
 
 use crate::diagnostic::{Diagnostic, Location};
-use crate::files::Source;
+use crate::source::Source;
 use dot::{Document, Mistake};
 use label::{Kind, Label};
 
@@ -105,7 +105,7 @@ impl Dump {
         for statement in document.statements.iter().filter(|statement| statement.to.is_none()) {
             let (id, line) = (statement.name, statement.line);
             let (Some(graph), Some(text)) = (statement.cluster, statement.get("label")) else {
-                return Err((line, "a node of a dump has a label, and is in a `subgraph`".into()));
+                continue;
             };
             let label = Label::new(text, statement.get("shape").unwrap_or_default());
             let kind = label.kind().map_err(|what| (line, format!("cannot read the {what}")))?;
@@ -141,7 +141,8 @@ impl Dump {
             if graph != other_graph || !seen.insert((from, to)) {
                 return Err((line, "this edge leads into another graph, or is there twice".into()));
             }
-            let position = statement.get("headlabel").and_then(|text| text.trim().parse().ok());
+            let position = statement.get("headlabel").map(|text| text.trim().parse()).transpose();
+            let position = position.map_err(|_| (line, "this `headlabel` is no number".into()))?;
             self.nodes[to].after.push(Edge { from, position });
         }
         self.nodes.iter_mut().for_each(|node| node.after.sort_by_key(|edge| edge.position));
@@ -174,10 +175,10 @@ impl Dump {
         }
         let tops: Vec<usize> = (0..self.graphs.len()).filter(|&graph| !is_inner[graph]).collect();
         let [top] = tops[..] else {
-            return Err((
-                1,
-                format!("a dump has one top-level graph, and this has {}", tops.len()),
-            ));
+            let count = tops.len();
+            let why =
+                if count == 0 && !is_inner.is_empty() { ": a graph contains itself" } else { "" };
+            return Err((1, format!("a dump has one top-level graph, and this has {count}{why}")));
         };
         let (mut level, mut reached) = (vec![top], 0);
         for _ in 0..=limits::NESTING {

@@ -15,10 +15,11 @@ use graphcts_interp::{GraphView, Inspector, Name, limits, predict, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Dump, explain, import};
-use crate::campaign::Trial;
 use crate::diagnostic::Diagnostic;
-use crate::files::{self, Source};
-use crate::output::{file_name, write_whole};
+use crate::json;
+use crate::output::{WriteError, file_name, write_whole};
+use crate::source::Source;
+use crate::trial::Trial;
 
 const SCHEMA: u32 = 1;
 
@@ -66,24 +67,22 @@ pub fn builds_of(mut case: Case) -> Option<Trial> {
 }
 
 /// Stores a played case and its answers beside its dumps.
-pub fn store(folder: &Path, case: &Case, answers: Vec<Option<Answer>>) -> Result<(), Diagnostic> {
-    let error = |error: &dyn ToString| Diagnostic::error(error.to_string());
-    let json = serde_json::to_vec(&Answers { schema: SCHEMA, answers }).map_err(|e| error(&e))?;
+pub fn store(folder: &Path, case: &Case, answers: Vec<Option<Answer>>) -> Result<(), WriteError> {
     let path = folder.join(&case.name);
-    write_whole(&path.with_extension("json"), json).map_err(|e| error(&e))?;
-    write_whole(&path.with_extension("kdl"), text::print([case])).map_err(|e| error(&e))
+    let answers = serde_json::json!(Answers { schema: SCHEMA, answers });
+    write_whole(&path.with_extension("json"), answers.to_string())?;
+    write_whole(&path.with_extension("kdl"), text::print([case]))
 }
 
-/// Imports every dump in `folder`, and explains every update.
-pub fn verify(folder: &Path) -> Result<Tally, Diagnostic> {
+/// Imports every dump of the `cases` that are stored in `folder`, and explains every update.
+pub fn verify<'a>(
+    folder: &Path,
+    cases: impl IntoIterator<Item = &'a Case>,
+) -> Result<Tally, Diagnostic> {
     let mut tally = Tally::default();
-    for loaded in files::load(&[folder.to_owned()])? {
-        let source = Source::read(&folder.join(&loaded.case().name).with_extension("json"))?;
-        let stored = serde_json::from_str::<Answers>(&source.text).ok();
-        let stored = stored.filter(|stored| stored.schema == SCHEMA).ok_or_else(|| {
-            Diagnostic::error(format!("{} holds no answers of schema {SCHEMA}", source.name))
-        })?;
-        tally.follow(folder, loaded.case(), &stored.answers)?;
+    for case in cases {
+        let source = Source::read(&folder.join(&case.name).with_extension("json"))?;
+        tally.follow(folder, case, &json::read::<Answers>(&source, SCHEMA, &[])?.answers)?;
     }
     Ok(tally)
 }

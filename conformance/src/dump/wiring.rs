@@ -18,11 +18,14 @@ pub(super) const CELL: u32 = 256;
 const MOST_LAUNCHES: usize = 16;
 /// The most workers that are followed through a node that does no work.
 const WIDEST_JOIN: usize = 1024;
+/// Fewer are followed in a graph so large that it might else get more links than this.
+const MOST_LINKS: usize = 8_000_000;
 
 pub(super) struct Wiring<'a> {
     dump: &'a Dump,
     /// Two nodes that do work and are joined by an edge, or by nodes that do none.
     links: Vec<(usize, usize)>,
+    widest_join: usize,
     /// The nodes that no setter is used on: those of inner graphs.
     is_fixed: Vec<bool>,
     /// The position of each node's cell in the buffer of its space.
@@ -40,8 +43,10 @@ pub(super) struct Wiring<'a> {
 impl<'a> Wiring<'a> {
     pub fn new(dump: &'a Dump) -> Self {
         let count = dump.nodes.len();
+        let size: usize = dump.nodes.iter().map(|node| node.after.len().max(1)).sum();
         let mut wiring = Self {
             dump,
+            widest_join: (MOST_LINKS / size.max(1)).clamp(1, WIDEST_JOIN),
             links: Vec::new(),
             is_fixed: vec![true; count],
             cells: vec![None; count],
@@ -85,7 +90,9 @@ impl<'a> Wiring<'a> {
                 self.links.extend(before.iter().map(|&from| (from, index)));
                 vec![index]
             } else {
-                self.hidden += before.drain(WIDEST_JOIN.min(before.len())..).count();
+                self.hidden += before.len().saturating_sub(self.widest_join);
+                before.truncate(self.widest_join);
+                before.shrink_to_fit();
                 match self.running_graph(index) {
                     Some(inner) => self.link(inner, &before),
                     None => before,

@@ -38,12 +38,12 @@ use std::time::Duration;
 use graphcts_interp::rules::Vendor;
 use graphcts_interp::trace::Trace;
 
-use crate::campaign::Trial;
 use crate::judge::{Divergence, Symptom};
+use crate::trial::Trial;
 use writer::Writer;
 
 /// The most calls in a program. Compilers choke on a function that is much longer.
-pub const MOST_STEPS: usize = 20_000;
+const MOST_STEPS: usize = 20_000;
 
 graphcts_interp::keywords! {
     /// The API that a program is written against.
@@ -108,7 +108,9 @@ pub fn program(
     let patience = trial.deadline(Duration::from_secs(20)).as_secs();
     let hazards = prediction.hazards.iter().filter(|_| dialect == Dialect::Cuda);
     let warnings: String = hazards
-        .map(|hazard| format!("// Warning: `{hazard}` is known to fault an NVIDIA device.\n"))
+        .map(|hazard| {
+            format!("// Warning: `{hazard}` is a known defect of CUDA, and may fault the device.\n")
+        })
         .collect();
     Ok(warnings + &library::assemble(&case.name, dialect, &body, patience))
 }

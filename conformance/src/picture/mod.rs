@@ -25,9 +25,9 @@ use graphcts_interp::text::parameter_printer;
 use graphcts_interp::trace::{Blame, Detail, Trace};
 use graphcts_interp::{GraphView, Name, NodeView};
 
-use crate::campaign::Trial;
-use crate::diagnostic::printable;
+use crate::diagnostic::xml_line;
 use crate::judge::{Divergence, Symptom};
+use crate::trial::Trial;
 
 /// The most panels in a picture.
 const MOST_PANELS: usize = 24;
@@ -77,13 +77,12 @@ impl Look {
 }
 
 /// The nodes to mark.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Culprits {
+#[derive(Default)]
+struct Culprits {
     /// The steps that gave them their parameters.
-    pub steps: Vec<usize>,
+    steps: Vec<usize>,
     /// Or their names, in whichever graph.
-    pub names: Vec<Name>,
+    names: Vec<Name>,
 }
 
 impl Picture {
@@ -103,7 +102,7 @@ impl Picture {
     }
 
     /// The graphs of `case` up to and with `step`.
-    pub fn until(case: &Case, step: usize, culprits: &Culprits) -> Self {
+    fn until(case: &Case, step: usize, culprits: &Culprits) -> Self {
         let mut painter = Painter { panels: Vec::new(), culprits, print: parameter_printer(case) };
         for (title, graph) in moments::until(case, step) {
             painter.add(&title, &graph, None);
@@ -209,8 +208,7 @@ impl<P: Fn(&Op) -> String> Painter<'_, P> {
 
 /// `text` without control characters, and cut to `length`.
 fn clip(text: &str, length: usize) -> String {
-    // XML has no way to write the last two code points of the basic plane.
-    let text = printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    let text = xml_line(text);
     match text.char_indices().nth(length) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,

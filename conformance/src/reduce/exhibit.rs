@@ -3,8 +3,8 @@
 use graphcts_backends::worker::PipelineError;
 
 use super::lab::{Lab, Rate};
-use crate::campaign::Trial;
 use crate::judge::Verdict;
+use crate::trial::Trial;
 use crate::trigger::{Sighting, Trigger, Way};
 
 /// A case that goes wrong, and what is known about that.

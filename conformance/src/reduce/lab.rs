@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use graphcts_backends::worker::{Launcher, Pipeline, PipelineError};
 use graphcts_interp::trace::Ending;
 
-use crate::campaign::Trial;
 use crate::judge::{self, Divergence, Symptom, Verdict};
+use crate::trial::Trial;
 use crate::trigger::{Sighting, Way};
 
 /// How often a case is run again to measure its rate.

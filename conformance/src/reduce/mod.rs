@@ -29,7 +29,7 @@ pub(crate) use parameters::scaled_down;
 pub(crate) use search::{candidate, without};
 pub(crate) use steps::with_syncs;
 
-use crate::campaign::Trial;
+use crate::trial::Trial;
 use crate::trigger::{self, Facts, Sighting, Trigger, Way};
 use search::{Search, guess};
 

@@ -11,7 +11,7 @@ use graphcts_interp::text;
 use graphcts_interp::trace::Trace;
 
 use super::{captures, graphs, memory, nesting, parameters, steps, twins};
-use crate::campaign::Trial;
+use crate::trial::Trial;
 use crate::trigger::{Facts, Need, Subject, is_odder};
 
 /// The most steps that are dropped from a candidate because an edit took what they name.

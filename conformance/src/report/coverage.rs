@@ -7,7 +7,7 @@ use graphcts_interp::rules::{Effect, Rule};
 use crate::results::Reached;
 
 /// The rules that a runtime can be held to.
-pub(super) fn testable_rules() -> impl Iterator<Item = Rule> {
+pub(crate) fn testable_rules() -> impl Iterator<Item = Rule> {
     Rule::ALL.iter().copied().filter(|rule| rule.effect() != Effect::Undefined)
 }
 

@@ -7,14 +7,9 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
 use super::{totals, untested};
-use crate::diagnostic::printable;
+use crate::diagnostic::xml_line;
 use crate::judge::Verdict;
 use crate::results::{Change, ChangeKind, Conclusion, Finding, Named, Results, Status, counted};
-
-/// `text` on one line, without the characters that XML cannot hold.
-fn xml_line(text: &str) -> String {
-    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
-}
 
 fn with_message(mut status: TestCaseStatus, message: &str) -> TestCaseStatus {
     status.set_message(xml_line(message));

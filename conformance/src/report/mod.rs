@@ -9,6 +9,7 @@ pub(crate) mod markdown;
 use std::path::Path;
 
 pub use coverage::reach;
+pub(crate) use coverage::testable_rules;
 pub use folder::{adopt_findings, set_aside};
 
 use crate::output::{WriteError, write_whole};

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Finding, Results};
-use crate::campaign::Trial;
 use crate::judge::{Divergence, Symptom, Verdict, verdict_of};
+use crate::trial::Trial;
 use crate::trigger::Trigger;
 
 /// The verdicts of a run by named case and by rule.
@@ -134,8 +134,10 @@ impl Ledger {
 
     /// The features that were probed, each with the result of its probe.
     pub fn features(&self) -> impl Iterator<Item = (&str, &Named)> {
-        let prefix = crate::corpus::PROBE_PREFIX;
-        self.cases.iter().filter_map(move |case| Some((case.name.strip_prefix(prefix)?, case)))
+        self.cases.iter().filter_map(|case| {
+            let name = case.name.strip_prefix(crate::corpus::PROBE_PREFIX)?;
+            crate::corpus::features().any(|feature| feature == name).then_some((name, case))
+        })
     }
 }
 

@@ -1,20 +1,19 @@
 //! The results of a run in its output folder.
 
-use std::fs::File;
-use std::io::{BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Conclusion, Finding, Results, SCHEMA};
 use crate::diagnostic::Diagnostic;
 use crate::files::{Loaded, Source};
+use crate::json;
 
 /// The name of the file in an output folder.
 pub const RESULTS_FILE: &str = "results.json";
 
 /// The most bytes that are read of that file.
-const MOST_BYTES: u64 = 256 << 20;
+const MOST_BYTES: usize = 256 << 20;
 
 /// The results of a run, and the folder that their files are in.
 #[derive(Clone, Debug)]
@@ -40,36 +39,18 @@ impl Results {
 impl Stored {
     /// Reads an output folder, given as itself or as its `results.json`.
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        #[derive(Deserialize)]
-        struct Version {
-            schema: u32,
-        }
         let (folder, file) = match path.parent() {
             Some(parent) if path.is_file() => (parent.to_owned(), path.to_owned()),
             _ => (path.to_owned(), path.join(RESULTS_FILE)),
         };
-        let refuse = |why: &dyn std::fmt::Display| {
-            Diagnostic::error(format!("cannot read {}: {why}", file.display()))
-                .note("help", "give a folder that `graphcts run --out` wrote".to_owned())
-        };
-        let mut text = String::new();
-        File::open(&file)
-            .and_then(|file| BufReader::new(file).take(MOST_BYTES).read_to_string(&mut text))
-            .map_err(|error| refuse(&error))?;
-        if text.len() as u64 == MOST_BYTES {
-            return Err(refuse(&format_args!("it is past the limit of {MOST_BYTES} bytes")));
-        }
-        let text = text.trim_start_matches('\u{feff}');
-        let Version { schema } = serde_json::from_str(text).map_err(|error| refuse(&error))?;
-        if schema != SCHEMA {
-            return Err(refuse(&format_args!(
-                "it has schema {schema}, and this graphcts reads {SCHEMA}"
-            )));
-        }
-        let results: Results = serde_json::from_str(text).map_err(|error| refuse(&error))?;
+        let help = "give a folder that `graphcts run --out` wrote".to_owned();
+        let source =
+            Source::read_at_most(&file, MOST_BYTES).map_err(|error| error.note("help", help))?;
+        let results: Results = json::read(&source, SCHEMA, &["conclusion"])?;
         // These paths are joined to folders that are read and written.
         if let Some(finding) = results.findings.iter().find(|it| !is_in_findings(&it.case_file)) {
-            return Err(refuse(&format_args!("`{}` is not under findings/", finding.case_file)));
+            let (name, path) = (source.name, &finding.case_file);
+            return Err(Diagnostic::error(format!("in {name}, `{path}` is not under findings/")));
         }
         Ok(Self { folder, results })
     }

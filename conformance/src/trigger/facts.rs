@@ -9,8 +9,8 @@ use graphcts_interp::{Keyword, Name, Path};
 use smol_str::format_smolstr;
 
 use super::words::{BRANCHES, Survey, Words, step_words};
-use crate::campaign::Trial;
 use crate::judge::beside;
+use crate::trial::Trial;
 
 pub(super) const REFUSED: &str = "refused";
 /// Stands for all the rules on the edges of an update, which one mistake in a runtime breaks alike.

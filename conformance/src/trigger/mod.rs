@@ -24,8 +24,8 @@ pub(crate) use facts::Subject;
 pub use sighting::Sighting;
 pub use way::Way;
 
-use crate::campaign::Trial;
 use crate::judge::Symptom;
+use crate::trial::Trial;
 use facts::{Fact, HAZARD, INCOMPATIBLE, MADE_BY_REMOVAL, REFUSED, facts, reshaping};
 
 const NEEDS: &str = "; needs ";

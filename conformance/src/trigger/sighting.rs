@@ -3,8 +3,8 @@
 use graphcts_interp::trace::{Ending, Trace};
 
 use super::Way;
-use crate::campaign::Trial;
 use crate::judge::{Divergence, Symptom};
+use crate::trial::Trial;
 
 /// A run that failed or differed.
 #[derive(Clone, Debug)]

@@ -130,7 +130,7 @@ fn unfit_baselines_are_refused_before_anything_is_timed() {
     for (arguments, words) in [
         ("--backend cpu --baseline gpu.json", "other hardware"),
         ("--backend cpu --baseline negative.json", "out of range"),
-        ("--backend cpu --baseline newer.json", "schema is 2"),
+        ("--backend cpu --baseline newer.json", "has schema 2"),
         ("--backend cpu --baseline missing.json", "cannot read"),
         ("--baseline gpu.json", "named --backend"),
     ] {

@@ -23,6 +23,14 @@ impl Folder {
         folder
     }
 
+    /// A folder with a copy of the sample of each stored format.
+    pub fn with_samples() -> Self {
+        let (folder, samples) = (Self::new(), in_repository("conformance/tests/formats/."));
+        let mut copy = Command::new("cp");
+        assert!(copy.arg("-r").arg(samples).arg(folder.path("")).status().unwrap().success());
+        folder
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -50,6 +58,26 @@ impl Folder {
             (String::from_utf8(stdout).unwrap(), String::from_utf8_lossy(&stderr));
         assert_eq!(status.code(), Some(exit_code), "graphcts {arguments}\n{stdout}\n{stderr}");
         stdout
+    }
+
+    /// Runs `script` in `sh`, where `graphcts` is the command. Returns its exit code and all it said.
+    pub fn shell(&self, script: &str) -> (Option<i32>, String) {
+        let script = format!("graphcts() {{ \"$0\" \"$@\"; }}; exec 2>&1; {script}");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_graphcts")]).current_dir(self.0.path());
+        let output = shell.output().unwrap();
+        (output.status.code(), String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// Checks that `script` ends with this exit code, and says each of `words`.
+    #[track_caller]
+    pub fn assert_says(&self, script: &str, exit_code: i32, words: &[&str]) {
+        let (code, said) = self.shell(script);
+        let has_words = words.iter().all(|word| said.contains(word));
+        assert!(
+            code == Some(exit_code) && has_words,
+            "{script}: {code:?}, {words:?}\n{said:.2000}"
+        );
     }
 
     /// The results in the default output folder.

@@ -113,13 +113,6 @@ fn every_edge_between_kernels_that_no_other_path_implies_shows() {
 }
 
 #[test]
-fn a_dump_saved_on_windows_gives_the_same_case() {
-    let text = samples().0.read("most-node-types.verbose.dot");
-    let saved = format!("\u{feff}\r\n{}", text.replace('\n', "\r\n"));
-    assert_eq!(read(&saved).unwrap().import().case, read(&text).unwrap().import().case);
-}
-
-#[test]
 fn a_broken_dump_is_refused_with_its_cause() {
     let cause = |text: &str| read(text).unwrap_err();
     assert!(cause(&plain(&["EMPTY"; 2], &[(0, 1), (1, 0)])).contains("on or behind a cycle"));

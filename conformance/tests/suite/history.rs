@@ -77,7 +77,8 @@ fn start() -> Pipeline {
 
 fn run(folder: &Folder, given: Vec<Trial>, known: Option<Known>) -> Results {
     let mut options = Options::default();
-    (options.given, options.known) = (given, known.into_iter().collect());
+    (options.given, options.known) =
+        (given.into_iter().map(|trial| trial.case).collect(), known.into_iter().collect());
     options.out = folder.path("out");
     campaign::run(start(), options, &mut |_| {}).unwrap()
 }
@@ -119,7 +120,7 @@ fn an_entry_for_failures_that_do_not_recur_holds_only_while_they_are_rare() {
     );
     let baseline = Baseline::parse(&Source { name: "known".to_owned(), text }).unwrap();
     let (folder, mut pipeline, mut options) = (Folder::new(), start(), Options::default());
-    options.given = vec![trial(&format!("{PLAIN}; launch x")); UNLUCKY_CASE];
+    options.given = vec![trial(&format!("{PLAIN}; launch x")).case; UNLUCKY_CASE];
     options.out = folder.path("out");
     baseline.arm("known", &mut pipeline, &mut options).unwrap();
     let results = campaign::run(pipeline, options, &mut |_| {}).unwrap();

@@ -1,11 +1,10 @@
 //! Reading the arguments and properties of one line. Whatever is not asked for is an error.
 
-use kdl::{KdlEntry, KdlNode, KdlValue};
+use kdl::KdlValue;
 
-use super::{Span, SyntaxError};
+use super::document::{Entry, Node};
+use super::{Result, Span, SyntaxError};
 use crate::{Keyword, Name, suggest};
-
-pub(super) type Result<T> = std::result::Result<T, SyntaxError>;
 
 /// A type that a KDL value can stand for.
 pub trait FromValue: Sized {
@@ -79,27 +78,25 @@ impl FromValue for Numbers {
 
 /// One line, with a record of what has been read from it.
 pub struct Fields<'a> {
-    node: &'a KdlNode,
+    node: &'a Node,
     arguments_read: usize,
     keys_asked: Vec<&'static str>,
     block_read: bool,
 }
 
 impl<'a> Fields<'a> {
-    pub fn new(node: &'a KdlNode) -> Self {
+    pub fn new(node: &'a Node) -> Self {
         Self { node, arguments_read: 0, keys_asked: Vec::new(), block_read: false }
     }
 
     /// The first word.
     pub fn word(&self) -> &'a str {
-        self.node.name().value()
+        &self.node.word
     }
 
     /// The line without its block.
     pub fn span(&self) -> Span {
-        let name = self.node.name().span();
-        let last = self.node.entries().last().map(entry_span);
-        name.offset()..last.map_or(name.offset() + name.len(), |last| last.end)
+        self.node.place.span()
     }
 
     pub fn error(&self, message: impl Into<String>) -> SyntaxError {
@@ -108,7 +105,7 @@ impl<'a> Fields<'a> {
 
     /// An error about the property `key`.
     pub fn error_at(&self, key: &str, message: impl Into<String>) -> SyntaxError {
-        SyntaxError::new(self.entry(key).map_or_else(|| self.span(), entry_span), message)
+        SyntaxError::new(self.entry(key).map_or(&self.node.place, |it| &it.place).span(), message)
     }
 
     /// The error for a line whose first word is none of `known`.
@@ -159,15 +156,15 @@ impl<'a> Fields<'a> {
     /// The lines in its block.
     pub fn block(&mut self) -> impl Iterator<Item = Fields<'a>> + use<'a> {
         self.block_read = true;
-        self.node.iter_children().map(Fields::new)
+        self.node.block.iter().map(Fields::new)
     }
 
     /// Fails if anything on the line was not read.
     pub fn finish(&self) -> Result<()> {
         if let Some(extra) = self.arguments().nth(self.arguments_read) {
-            let message = format!("`{}` does not take `{}`", self.word(), extra.value());
+            let message = format!("`{}` does not take `{}`", self.word(), extra.value);
             let help = "write properties as `key=value`, and put a list in double quotes";
-            return Err(SyntaxError::new(entry_span(extra), message).help(help.to_owned()));
+            return Err(SyntaxError::new(extra.place.span(), message).help(help.to_owned()));
         }
         for (position, key) in self.keys().enumerate() {
             if !self.keys_asked.contains(&key) {
@@ -181,7 +178,7 @@ impl<'a> Fields<'a> {
                     .help("keep one".to_owned()));
             }
         }
-        if !self.block_read && self.node.iter_children().next().is_some() {
+        if !self.block_read && !self.node.block.is_empty() {
             return Err(self.error(format!("`{}` takes no block", self.word())));
         }
         Ok(())
@@ -191,29 +188,22 @@ impl<'a> Fields<'a> {
         self.error_at(key, format!("this `{}` has no property `{key}`", self.word()))
     }
 
-    fn arguments(&self) -> impl Iterator<Item = &'a KdlEntry> + use<'a> {
-        self.node.entries().iter().filter(|entry| entry.name().is_none())
+    fn arguments(&self) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        self.node.entries.iter().filter(|entry| entry.key.is_none())
     }
 
     fn keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.node.entries().iter().filter_map(|entry| Some(entry.name()?.value()))
+        self.node.entries.iter().filter_map(|entry| entry.key.as_deref())
     }
 
-    fn entry(&self, key: &str) -> Option<&'a KdlEntry> {
-        self.node
-            .entries()
-            .iter()
-            .rfind(|entry| entry.name().is_some_and(|name| name.value() == key))
+    fn entry(&self, key: &str) -> Option<&'a Entry> {
+        self.node.entries.iter().rfind(|entry| entry.key.as_deref() == Some(key))
     }
 }
 
-fn entry_span(entry: &KdlEntry) -> Span {
-    entry.span().offset()..entry.span().offset() + entry.span().len()
-}
-
-fn convert<T: FromValue>(entry: &KdlEntry, what: &str) -> Result<T> {
-    T::from_value(entry.value()).map_err(|help| {
-        let message = format!("`{what}` cannot be `{}`", entry.value());
-        SyntaxError::new(entry_span(entry), message).help(help)
+fn convert<T: FromValue>(entry: &Entry, what: &str) -> Result<T> {
+    T::from_value(&entry.value).map_err(|help| {
+        let message = format!("`{what}` cannot be `{}`", entry.value);
+        SyntaxError::new(entry.place.span(), message).help(help)
     })
 }

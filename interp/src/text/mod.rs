@@ -14,12 +14,11 @@ mod token;
 
 use std::ops::Range;
 
-pub use document::read_document;
 pub use parse::parse;
-// For graphcts's other KDL files, which have cases inside them.
 pub use print::{parameter_printer, print, print_case};
+// For graphcts's other KDL files, which have cases inside them.
 #[doc(hidden)]
-pub use {fields::Fields, line::Line, parse::read_case, print::case_line};
+pub use {document::read_document, fields::Fields, line::Line, parse::read_case, print::case_line};
 
 use crate::case::Case;
 
@@ -28,6 +27,8 @@ pub const FORMAT: u32 = 1;
 
 /// Bytes of a file's text.
 pub type Span = Range<usize>;
+
+type Result<T> = std::result::Result<T, SyntaxError>;
 
 /// A case, and where its parts are in the text.
 #[derive(Clone, Debug)]

@@ -3,17 +3,19 @@
 //! The reader resolves what it needs for defaults: buffers, bodies and executable graphs. Every
 //! other name is checked by the interpreter, which must do so for cases built in code too.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fields::{Fields, Result};
-use super::{FORMAT, Parsed, Span, StepSpans, SyntaxError, read_document};
+use super::fields::Fields;
+use super::{FORMAT, Parsed, Result, Span, StepSpans, SyntaxError, read_document};
 use crate::case::{Action, Buffer, Case, Initial, MAIN_STREAM, Semaphore, Space};
 use crate::{Name, Path, suggest};
 
 /// Reads the cases of a file.
 pub fn parse(text: &str) -> Result<Vec<Parsed>> {
     let document = read_document(text)?;
-    let mut lines = document.nodes().iter().map(Fields::new);
+    let mut lines = document.iter().map(Fields::new);
     read_format(lines.next())?;
     let mut names = FxHashSet::default();
     let mut cases = Vec::new();
@@ -72,7 +74,9 @@ pub(super) struct Reader<'a> {
     /// The names that some conditional node, anywhere in the case, gives to a body.
     pub body_names: FxHashSet<Name>,
     /// Blocks of bodies that are written before their conditional node.
-    pub waiting_blocks: Vec<(Name, Fields<'a>)>,
+    pub waiting_blocks: FxHashMap<Name, Vec<Fields<'a>>>,
+    /// Those whose node has come since, by their place in the text.
+    pub ready_blocks: BTreeMap<usize, (Name, Fields<'a>)>,
     /// The streams on which a capture has begun and not ended.
     pub capturing: FxHashSet<Name>,
     /// The graph of the latest capture, which gets the bodies of conditional nodes on streams.
@@ -99,7 +103,7 @@ impl<'a> Reader<'a> {
         line.finish()?;
         for statement in line.block() {
             reader.statement(statement)?;
-            reader.read_waiting_blocks()?;
+            reader.read_ready_blocks()?;
         }
         reader.check_bodies()?;
         reader.case.finish();

@@ -1,6 +1,7 @@
 //! Reading `expect` lines.
 
-use super::fields::{Fields, Numbers, Result};
+use super::Result;
+use super::fields::{Fields, Numbers};
 use super::parse::Reader;
 use crate::case::{Expect, ExpectCall, ExpectMemory};
 use crate::expectations::outcome_words;

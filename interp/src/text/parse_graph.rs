@@ -1,9 +1,9 @@
 //! Reading `graph` blocks, which stand for the calls that build a graph.
 
-use super::SyntaxError;
-use super::fields::{Fields, Result};
+use super::fields::Fields;
 use super::parse::{Body, Reader};
 use super::parse_op::NODE_WORDS;
+use super::{Result, SyntaxError};
 use crate::case::{Action, Dependency, Edge, EdgeData};
 use crate::op::Op;
 use crate::{Name, Path};
@@ -23,7 +23,7 @@ impl<'a> Reader<'a> {
     pub fn graph(&mut self, mut line: Fields<'a>) -> Result<()> {
         let name: Name = line.argument("a name")?;
         if self.body_names.contains(&name) && !self.bodies.contains_key(&name) {
-            self.waiting_blocks.push((name, line));
+            self.waiting_blocks.entry(name).or_default().push(line);
             return Ok(());
         }
         let lines: Vec<Fields> = line.block().collect();
@@ -115,6 +115,9 @@ impl<'a> Reader<'a> {
                     .help(help.to_owned()));
             }
             self.note_name(name);
+            for block in self.waiting_blocks.remove(name).into_iter().flatten() {
+                self.ready_blocks.insert(block.span().start, (name.clone(), block));
+            }
         }
         Ok(())
     }
@@ -152,11 +155,10 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the blocks of bodies whose conditional nodes now exist.
-    pub fn read_waiting_blocks(&mut self) -> Result<()> {
-        while self.capturing.is_empty() {
-            let is_ready = |(name, _): &(Name, Fields)| self.bodies.contains_key(name);
-            let Some(position) = self.waiting_blocks.iter().position(is_ready) else { break };
-            let (name, mut line) = self.waiting_blocks.remove(position);
+    pub fn read_ready_blocks(&mut self) -> Result<()> {
+        while self.capturing.is_empty()
+            && let Some((_, (name, mut line))) = self.ready_blocks.pop_first()
+        {
             let lines = line.block().collect();
             self.graph_lines(&name, &self.path(&name), &line, lines)?;
         }
@@ -164,7 +166,9 @@ impl<'a> Reader<'a> {
     }
 
     pub fn check_bodies(&self) -> Result<()> {
-        if let Some((name, line)) = self.waiting_blocks.first() {
+        let waiting = self.waiting_blocks.iter().map(|(name, lines)| (name, &lines[0]));
+        let unread = waiting.chain(self.ready_blocks.values().map(|(name, line)| (name, line)));
+        if let Some((name, line)) = unread.min_by_key(|(_, line)| line.span().start) {
             return Err(
                 line.error(format!("the conditional node of the body `{name}` is never made"))
             );

@@ -1,6 +1,7 @@
 //! Reading the parameters of each node type.
 
-use super::fields::{Fields, Numbers, Result};
+use super::Result;
+use super::fields::{Fields, Numbers};
 use super::parse::Reader;
 use super::parse_graph::take;
 use crate::op::{

@@ -1,6 +1,7 @@
 //! Reading the steps outside `graph` blocks.
 
-use super::fields::{Fields, Result};
+use super::Result;
+use super::fields::Fields;
 use super::parse::Reader;
 use super::parse_expect::bytes;
 use super::parse_graph::take;

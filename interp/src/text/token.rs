@@ -5,8 +5,7 @@
 
 use kdl::{KdlEntry, KdlValue};
 
-use super::fields::Result;
-use super::{Span, SyntaxError};
+use super::{Result, Span, SyntaxError};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Kind {

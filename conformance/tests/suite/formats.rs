@@ -1,0 +1,124 @@
+//! The stored formats, as version 0.1.0 wrote them. Every later version must pass these tests.
+//!
+//! Never edit or renew a sample in `tests/formats`. A format that grows gets another sample.
+
+use graphcts::baseline::Baseline;
+use graphcts::bench::Report;
+use graphcts::files::Source;
+use graphcts::interp::Keyword;
+use graphcts::results::Stored;
+use serde_json::Value;
+
+use crate::common::Folder;
+
+/// Checks that `now` has all that is in `stored`. It may have more keys.
+#[track_caller]
+fn assert_kept(stored: &Value, now: &Value, place: &str) {
+    match stored {
+        Value::Object(entries) => entries.iter().for_each(|(key, value)| {
+            assert_kept(value, now.get(key).expect(key), &format!("{place}.{key}"));
+        }),
+        Value::Array(items) => {
+            assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{place}");
+            (0..).zip(items).for_each(|(index, item)| assert_kept(item, &now[index], place));
+        }
+        _ => assert_eq!(stored, now, "{place}"),
+    }
+}
+
+fn json(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+#[test]
+fn case_files() {
+    let folder = Folder::with_samples();
+    let checked = folder.run("check --quiet cases.kdl", 0);
+    assert_eq!(checked, "11 cases: 0 undefined; 36 expectations: 0 unmet\n");
+    folder.run("run --backend cpu --strict cases.kdl portability.kdl", 0);
+    assert_eq!(folder.results().summary.pass, 11 + 2);
+}
+
+#[test]
+fn a_baseline() {
+    let source = Source::read(&Folder::with_samples().path("baseline.kdl")).unwrap();
+    let Baseline { runtimes, entries, .. } = Baseline::parse(&source).unwrap();
+    let [runtime] = &runtimes[..] else { panic!("{runtimes:?}") };
+    assert_eq!([&runtime.version, &runtime.device], ["graphcts 0.1.0", "the reference"]);
+    assert_eq!(runtime.supports, ["kernel", "update"]);
+    assert_eq!(runtime.comment, ["// A comment above a runtime."]);
+    assert_eq!(entries[0].signature, "crash in launch; needs empty");
+    assert_eq!(entries[0].reason, "An entry with both ends.");
+    assert_eq!(entries[0].comment, ["// A comment above an entry."]);
+
+    let read = entries.iter().map(|entry| {
+        let ends = [&entry.versions.since, &entry.versions.before];
+        let range = ends.map(|end| end.as_ref().map(ToString::to_string).unwrap_or_default());
+        let words = [entry.verdict.as_str(), entry.backend.as_str(), &range.join("..")].join(" ");
+        (words, entry.is_intermittent, entry.cases.len())
+    });
+    let written = [
+        ("fail cpu 0.1..1000.2.3", false, 1),
+        ("fail cpu ..", true, 2),
+        ("differs cpu 0.1..", false, 1),
+        ("unsupported hip-soft ..7", false, 1),
+    ];
+    let written =
+        written.map(|(words, is_intermittent, cases)| (words.into(), is_intermittent, cases));
+    assert_eq!(read.collect::<Vec<(String, _, _)>>(), written);
+}
+
+#[test]
+fn results_and_shards() {
+    let folder = Folder::with_samples();
+    for run in ["run", "shard-1", "shard-2"] {
+        let mut stored = json(&folder.read(&format!("{run}/results.json")));
+        stored["conclusion"].as_object_mut().unwrap().remove("headline");
+        let results = Stored::read(&folder.path(run)).unwrap().results;
+        assert_kept(&stored, &json(&results.to_json().unwrap()), run);
+    }
+    folder.run("merge shard-1 shard-2", 1);
+    let summary = folder.results().summary;
+    assert_eq!((summary.pass, summary.differs, summary.fail), (1, 1, 1));
+    folder.run("compare run graphcts-out", 0);
+    assert!(folder.run("baseline run", 0).contains("fail \"wrong bytes; needs update\""));
+}
+
+#[test]
+fn benchmark_results() {
+    let folder = Folder::with_samples();
+    let report = serde_json::to_value(Report::read(&folder.path("bench.json")).unwrap()).unwrap();
+    assert_kept(&json(&folder.read("bench.json")), &report, "bench");
+    let gate = folder.run("bench --from bench.json --baseline bench.json", 0);
+    assert!(gate.contains("Regressions: 0."), "{gate}");
+}
+
+#[test]
+fn traces() {
+    let judged = Folder::with_samples().run("judge traces.jsonl.gz", 0);
+    assert!(judged.starts_with("14 traces of cpu"), "{judged}");
+}
+
+#[test]
+fn a_folder_of_dumps() {
+    let checked = Folder::with_samples().run("dump --stored --out dumps", 0);
+    assert!(checked.contains("graphs: 2 came back") && checked.contains("updates: 1 as explained"));
+}
+
+#[test]
+fn a_newer_version_of_each_is_refused_by_name() {
+    let schema = r#"sed -i -E 's/("schema": ?)1/\12/'"#;
+    let unpacked = "gzip -dc traces.jsonl.gz | sed '1s/\"format\":1/\"format\":2/' | gzip > new.gz";
+    for (edit, command, place) in [
+        ("sed -i '1s/1/2/' cases.kdl", "check cases.kdl", "cases.kdl:1"),
+        ("sed -i '1s/1/2/' baseline.kdl", "run --backend cpu --baseline baseline.kdl", ".kdl:1"),
+        (&format!("{schema} run/results.json"), "baseline run", "results.json:2"),
+        (&format!("{schema} shard-2/results.json"), "merge shard-1 shard-2", "results.json:2"),
+        (&format!("{schema} bench.json"), "bench --from bench.json", "bench.json:2"),
+        (&format!("{schema} dumps/refill.json"), "dump --stored --out dumps", "refill.json:1"),
+        (unpacked, "judge new.gz", "new.gz"),
+    ] {
+        let words = ["2, and this graphcts reads 1", place];
+        Folder::with_samples().assert_says(&format!("{edit}; graphcts {command}"), 2, &words);
+    }
+}
