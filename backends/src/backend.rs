@@ -38,6 +38,7 @@ impl Backend {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Config {
+    /// The kind of runtime.
     pub backend: Backend,
     /// The vendor's library, in place of the one that the system finds.
     pub library: Option<PathBuf>,
@@ -46,8 +47,10 @@ pub struct Config {
     /// Seeds the schedules of stand-in devices.
     pub seed: u64,
     /// A fault to plant, to test the suite itself.
+    #[doc(hidden)]
     pub fault: Option<Fault>,
     /// Has the runtime dump its graphs.
+    #[doc(hidden)]
     pub dumps: Option<Dumps>,
 }
 
@@ -63,23 +66,26 @@ impl Config {
 #[error("{reason}")]
 #[non_exhaustive]
 pub struct OpenError {
+    /// What was tried, and what came of it.
     pub reason: String,
     /// What the user can do about it.
     pub help: Option<String>,
 }
 
 impl OpenError {
+    #[doc(hidden)]
     pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), help: None }
     }
 
     #[must_use]
+    #[doc(hidden)]
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
 }
 
-/// Opens a runtime in this process. A vendor's may crash it, so [`crate::worker`] does this in another.
+/// Opens a runtime in this process. A vendor's runtime may crash or hang it.
 pub fn open(config: &Config) -> Result<Box<dyn Runtime>, OpenError> {
     if config.fault.is_some() && config.backend.is_hardware() {
         return Err(OpenError::new("faults are never planted on a real GPU"));

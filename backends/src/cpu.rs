@@ -15,6 +15,7 @@ pub struct Cpu {
 }
 
 impl Cpu {
+    /// A runtime whose schedules follow from `seed`.
     pub fn new(seed: u64) -> Self {
         Self { seed: (seed ^ seed >> 32) as u32, simulator: None }
     }
@@ -58,8 +59,9 @@ impl Runtime for Cpu {
     fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt> {
         let simulator = self.simulator()?;
         let read = |name| Contents::Bytes(simulator.read(name).unwrap_or_default());
-        let buffers = buffers.iter().map(read).collect();
-        Ok(Snapshot { buffers, overrun: None, callbacks: simulator.callbacks() })
+        let mut snapshot = Snapshot::new(buffers.iter().map(read).collect());
+        snapshot.callbacks = simulator.callbacks();
+        Ok(snapshot)
     }
 
     fn end(&mut self, _live: &[Name]) -> Result<(), Halt> {

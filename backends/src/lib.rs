@@ -1,28 +1,41 @@
-//! The runtimes that graphcts tests, and the means to run cases on them.
+//! The runtimes that graphcts tests. Use it as `graphcts::backends`.
 //!
-//! One small trait, [`Runtime`], hides each runtime. One [`player`] walks the steps of a case for
-//! all of them, inside a [`worker`] process that may crash or hang. A backend only reports: judging
-//! is the job of the `graphcts` crate.
+//! One small trait, [`Runtime`], hides each runtime, and [`open`] gives the built-in ones. A backend
+//! only reports: judging is the job of the `graphcts` crate.
+//!
+//! What is hidden from these pages serves that crate, and may change in any release.
+
+#![warn(missing_docs)]
 
 mod backend;
 mod cpu;
 mod cuda;
 mod dumping;
+#[doc(hidden)]
 pub mod faults;
 mod gpu;
 mod hip;
+#[doc(hidden)]
 pub mod player;
 mod prefetch;
 mod runtime;
+#[doc(hidden)]
 pub mod soak;
+#[doc(hidden)]
 mod timing;
+#[doc(hidden)]
 pub mod worker;
 
 pub use backend::{Backend, Config, OpenError, open};
 pub use cpu::Cpu;
+#[doc(hidden)]
 pub use dumping::Dumps;
-pub use runtime::{Halt, Rescue, Runtime, RuntimeInfo};
+#[doc(hidden)]
+pub use runtime::Rescue;
+pub use runtime::{Halt, Runtime, RuntimeInfo};
+#[doc(hidden)]
 pub use timing::{Timing, Timings};
 
 /// The one source of all kernels, for CUDA and HIP.
+#[doc(hidden)]
 pub const KERNEL_SOURCE: &str = include_str!("../kernels/kernels.cu");

@@ -30,6 +30,7 @@ pub trait Runtime {
     fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt>;
 
     /// The look after the last step. A runtime may do some of [`Self::end`] while it waits for the bytes.
+    #[doc(hidden)]
     fn look_last(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt> {
         self.look(buffers)
     }
@@ -38,26 +39,31 @@ pub trait Runtime {
     fn end(&mut self, live: &[Name]) -> Result<(), Halt>;
 
     /// Writes a graph of the current case to `file`, in the vendor's DOT form.
+    #[doc(hidden)]
     fn dump(&mut self, _graph: &[Name], _file: &std::path::Path, _flags: u32) -> Result<(), Halt> {
         Err(Halt::Unsupported("graph dumps".to_owned()))
     }
 
     /// The means by which another thread can end the waits of the current case.
+    #[doc(hidden)]
     fn rescue(&self) -> Rescue {
         Rescue::default()
     }
 
     /// The memory in use, as far as it is worth watching for leaks.
+    #[doc(hidden)]
     fn memory_use(&self) -> MemoryUse {
         MemoryUse::default()
     }
 
     /// Puts a timestamp on the main stream, if the device has a clock.
+    #[doc(hidden)]
     fn stamp(&mut self) -> Result<(), Halt> {
         Ok(())
     }
 
     /// The device time within each pair of stamps since the last call. It follows a full sync.
+    #[doc(hidden)]
     fn between_stamps(&mut self) -> Result<Vec<Duration>, Halt> {
         Ok(Vec::new())
     }
@@ -69,6 +75,7 @@ pub trait Runtime {
 pub struct RuntimeInfo {
     /// The name of the backend, such as `cuda`.
     pub backend: String,
+    /// The name of the GPU, or of what stands in for one.
     pub device: String,
     /// The version of the driver or library.
     pub version: String,

@@ -3,9 +3,8 @@
 //!     cargo run --example check_graph
 
 use graphcts::backends::Cpu;
-use graphcts::harness;
+use graphcts::harness::{self, Verdict};
 use graphcts::interp::dataflow::{Builder, KernelParams, Work};
-use graphcts::judge::Verdict;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut builder = Builder::new("ping-pong");

@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use graphcts::backends::{Halt, Runtime, RuntimeInfo};
 use graphcts::generate::Feature;
-use graphcts::harness::Suite;
+use graphcts::harness::{Suite, Verdict};
 use graphcts::interp::case::{Action, Case, Space};
 use graphcts::interp::op::{Function, Op, Region};
 use graphcts::interp::trace::{Answer, Contents, Snapshot, Status};
 use graphcts::interp::{Name, kernels};
-use graphcts::judge::Verdict;
 
 /// Runs `mix` kernels one after another.
 #[derive(Default)]
@@ -83,7 +82,7 @@ impl Runtime for Tiny {
 
     fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt> {
         let buffers = buffers.iter().map(|name| Contents::Bytes(self.memory[name].clone()));
-        Ok(Snapshot { buffers: buffers.collect(), ..Snapshot::default() })
+        Ok(Snapshot::new(buffers.collect()))
     }
 
     fn end(&mut self, _live: &[Name]) -> Result<(), Halt> {

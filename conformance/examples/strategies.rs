@@ -4,8 +4,7 @@
 
 use graphcts::backends::Cpu;
 use graphcts::generate::{self, Feature};
-use graphcts::harness;
-use graphcts::judge::Verdict;
+use graphcts::harness::{self, Verdict};
 use graphcts::proptest::prop_assert_eq;
 use graphcts::proptest::test_runner::TestRunner;
 

@@ -4,8 +4,7 @@
 //!
 //! ```
 //! use graphcts::backends::Cpu;
-//! use graphcts::harness::{self, Suite};
-//! use graphcts::judge::Verdict;
+//! use graphcts::harness::{self, Suite, Verdict};
 //!
 //! let case = graphcts::interp::text::parse(
 //!     "format 1
@@ -36,17 +35,21 @@ use crate::corpus;
 use crate::diagnostic::{Diagnostic, Location};
 use crate::files::{Loaded, Source};
 use crate::generate::{self, Features};
-use crate::judge::{self, Verdict};
+use crate::judge;
+#[doc(inline)]
+pub use crate::judge::Verdict;
 use crate::trial::Trial;
 
 /// The file that the lines in a [`Problem`] are of.
 const FILE: &str = "case.kdl";
 
 /// A case that is undefined, has an unmet `expect` line, or went wrong on a runtime.
+///
+/// It is displayed as the message, followed by the case file.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Problem {
-    pub diagnostic: Box<Diagnostic>,
+    diagnostic: Box<Diagnostic>,
     /// The case as a file, for `graphcts run` and `graphcts reduce`.
     pub case_file: String,
 }

@@ -1,35 +1,65 @@
-//! The conformance suite for CUDA Graphs and HIP Graphs.
+//! The conformance suite for CUDA Graphs and HIP Graphs, as a library.
 //!
-//! Cases come from the [`generate`] module, the [`corpus`] or [`files`]. A [`campaign`] plays them on
-//! a runtime, and the [`judge`] holds each trace against the interpreter.
+//! | To | Use |
+//! |---|---|
+//! | Build a graph from what its nodes read and write | [`interp::dataflow`] |
+//! | Read and write case files | [`interp::text`] |
+//! | Draw cases with proptest | [`generate::cases`] |
+//! | Check a case inside a `#[test]` | [`harness::check`] |
+//! | Run the suite against your own runtime | [`backends::Runtime`] and [`harness::Suite`] |
+//!
+//! What these pages show keeps working in later releases. The hidden modules serve the `graphcts`
+//! command and its tests, and may change in any.
 
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
+#[doc(hidden)]
 pub mod baseline;
+#[doc(hidden)]
 pub mod bench;
+#[doc(hidden)]
 pub mod campaign;
+#[doc(hidden)]
 pub mod compare;
+#[doc(hidden)]
 pub mod corpus;
+#[doc(hidden)]
 pub mod diagnostic;
+#[doc(hidden)]
 pub mod dump;
+#[doc(hidden)]
 pub mod exhaustive;
+#[doc(hidden)]
 pub mod export;
+#[doc(hidden)]
 pub mod files;
 pub mod generate;
 pub mod harness;
 mod json;
+#[doc(hidden)]
 pub mod judge;
+#[doc(hidden)]
 pub mod output;
+#[doc(hidden)]
 pub mod picture;
+#[doc(hidden)]
 pub mod portability;
+#[doc(hidden)]
 pub mod reduce;
+#[doc(hidden)]
 pub mod report;
+#[doc(hidden)]
 pub mod results;
+#[doc(hidden)]
 pub mod selftest;
+#[doc(hidden)]
 pub mod soak;
 mod source;
+#[doc(hidden)]
 pub mod traces;
 mod trial;
+#[doc(hidden)]
 pub mod trigger;
 
 /// Has rustdoc run the example in the manual.

@@ -45,10 +45,15 @@ pub fn mix_write(folded: u32, dst: &mut [u8]) {
 /// The arguments of `mix-odd` that stand in for a salt. Their sizes force padding between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OddArguments {
+    /// The first argument.
     pub a: u8,
+    /// The third, after `dst`.
     pub b: u16,
+    /// The fifth, after `src`.
     pub c: u8,
+    /// The seventh, after the size of `dst`.
     pub d: u64,
+    /// The ninth, after the size of `src`. The delay follows.
     pub e: u16,
 }
 

@@ -25,7 +25,12 @@ macro_rules! keywords {
         #[derive(serde::Serialize, serde::Deserialize)]
         $(#[$meta])*
         $vis enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)*
+            $(
+                $(#[$variant_meta])*
+                #[doc = concat!("\n\nWritten `", $word, "`.")]
+                #[serde(rename = $word)]
+                $variant,
+            )*
         }
 
         impl $crate::Keyword for $name {

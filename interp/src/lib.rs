@@ -1,8 +1,8 @@
-//! The reference semantics of CUDA and HIP graphs.
+//! The reference semantics of CUDA and HIP graphs. Use it as `graphcts::interp`.
 //!
-//! A [`Case`](case::Case) is plain data: buffers, graphs and a list of API calls. [`predict`] says
-//! what each call answers and what memory holds at each sync, or why the case is
-//! [`Undefined`]. Every answer names the [`Rule`](rules::Rule) that it follows from.
+//! A [`Case`](case::Case) is plain data: buffers, graphs and a list of API calls. It comes from a
+//! file through [`text`], or from the [`dataflow`] builder. The interpreter says what each call
+//! answers and what memory holds at each sync, or why the case is [`Undefined`].
 //!
 //! ```
 //! let text = "format 1
@@ -13,14 +13,15 @@
 //!         launch exec
 //!     }";
 //! let parsed = graphcts_interp::text::parse(text)?;
-//! let prediction = graphcts_interp::predict(&parsed[0].case)?;
-//! assert_eq!(prediction.sights[0].buffers[0].bytes, [7, 7, 7, 7]);
+//! assert_eq!(parsed[0].case.name, "fill");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The crate is pure: it has no driver, clock, environment or unseeded randomness.
+//! The crate is pure: it has no driver, clock, environment or unseeded randomness. What is hidden
+//! from these pages serves the other graphcts crates, and may change in any release.
 
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 #[macro_use]
 mod keyword;
@@ -28,14 +29,18 @@ mod keyword;
 pub mod case;
 pub mod dataflow;
 mod device;
+#[doc(hidden)]
 pub mod expectations;
 mod graph;
 pub mod kernels;
+#[doc(hidden)]
 pub mod limits;
 mod machine;
 mod name;
 pub mod op;
+#[doc(hidden)]
 pub mod prediction;
+#[doc(hidden)]
 pub mod route;
 pub mod rules;
 pub mod text;
@@ -43,7 +48,11 @@ pub mod trace;
 mod undefined;
 
 pub use keyword::Keyword;
+#[doc(hidden)]
 pub use machine::{GraphView, Inspector, NodeView, Simulator, survey};
 pub use name::{Name, Path};
+#[doc(hidden)]
 pub use prediction::{follow, predict};
-pub use undefined::{Undefined, suggest};
+pub use undefined::Undefined;
+#[doc(hidden)]
+pub use undefined::suggest;

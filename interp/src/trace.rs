@@ -14,9 +14,10 @@ pub struct Status(pub i32);
 macro_rules! statuses {
     ($($name:ident = $code:literal $word:literal,)*) => {
         impl Status {
-            $(pub const $name: Self = Self($code);)*
+            $(#[doc = concat!("Written `", $word, "`.")] pub const $name: Self = Self($code);)*
 
             /// Each status that has a name, and that name.
+            #[doc(hidden)]
             pub const NAMED: &[(Self, &str)] = &[$((Self::$name, $word),)*];
         }
     };
@@ -55,6 +56,7 @@ statuses! {
 }
 
 impl Status {
+    /// Whether the call succeeded.
     pub fn is_success(self) -> bool {
         self == Self::SUCCESS
     }
@@ -76,6 +78,7 @@ impl fmt::Display for Status {
 
 keywords! {
     /// The result field of a whole-graph update or of an instantiation.
+    #[non_exhaustive]
     pub enum Reason {
         Success = "success",
         Error = "error",
@@ -101,7 +104,9 @@ pub enum Blame {
     /// The call has no such output, or the runtime did not write it. It is not compared.
     #[default]
     NotReported,
+    /// The runtime wrote a null handle.
     Null,
+    /// A node of the case.
     Node(Path),
     /// A handle that is no node of the case.
     Stranger,
@@ -121,19 +126,26 @@ impl fmt::Display for Blame {
 /// What one call answered.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
+    /// What the call returned.
     pub status: Status,
+    /// Its other outputs, if it has any.
     pub detail: Option<Box<Detail>>,
 }
 
 /// The outputs of a call besides its status.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Detail {
-    /// Of an update or an instantiation. `reason` is `None` if the call has no such field.
+    /// Of an update or an instantiation.
     Info {
+        /// The result field. `None` if the call has no such field.
         reason: Option<Reason>,
+        /// The error node.
         node: Blame,
+        /// The upstream end of the edge at fault.
         from: Blame,
     },
+    /// Of a query for the topology.
     Topology(Topology),
     /// Of every other query, in the words of an `expect` line.
     Value(String),
@@ -196,9 +208,11 @@ pub struct Topology(pub Vec<ListedNode>);
 /// A node and its dependencies.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ListedNode {
+    /// The name under which it was added.
     pub name: Name,
     /// `None` for a type that has no name here.
     pub node_type: Option<NodeType>,
+    /// The nodes that it waits for.
     pub after: Vec<Name>,
 }
 
@@ -216,10 +230,12 @@ impl fmt::Display for Topology {
     }
 }
 
-/// One run of a host node: the name under which it was given its parameters, and its salt.
+/// One run of a host node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Callback {
+    /// The name under which the node got its parameters.
     pub node: Name,
+    /// The salt in those parameters.
     pub salt: u32,
 }
 
@@ -232,17 +248,21 @@ impl fmt::Display for Callback {
 /// The bytes of a buffer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Contents {
+    /// All of them.
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
-    /// Stored traces keep only [`BufferSight::digest`](crate::prediction::BufferSight::digest).
+    /// What a stored trace keeps of them.
+    #[doc(hidden)]
     Digest(u64),
 }
 
 /// A guard byte beside a buffer that no longer holds [`GUARD_BYTE`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Overrun {
+    /// The buffer that is nearest.
     pub buffer: Name,
     /// From the start of the buffer: negative, or at least its size.
     pub offset: i64,
+    /// What the byte holds instead.
     pub value: u8,
 }
 
@@ -251,16 +271,26 @@ pub const GUARD_BYTE: u8 = 0xa5;
 
 /// What the host saw after a sync.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Snapshot {
     /// The buffers that were asked for, in that order.
     pub buffers: Vec<Contents>,
+    /// The first guard byte that has changed, if the runtime keeps guards.
     pub overrun: Option<Overrun>,
     /// Every host node that has run in this case, in order.
     pub callbacks: Vec<Callback>,
 }
 
+impl Snapshot {
+    /// These buffers, with their guards intact, and no host node run so far.
+    pub fn new(buffers: Vec<Contents>) -> Self {
+        Self { buffers, ..Self::default() }
+    }
+}
+
 /// Why a trace ends.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub enum Ending {
     /// The case ran to its end, or to an answer after which it has no meaning.
     #[default]
@@ -278,6 +308,7 @@ pub enum Ending {
 
 /// What a runtime answered.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Trace {
     /// One for each step that was reached. `None` for a skipped step.
     pub answers: Vec<Option<Answer>>,

@@ -9,6 +9,7 @@ use crate::rules::Rule;
 pub struct Undefined {
     /// The rule that the case breaks.
     pub rule: Rule,
+    /// What is wrong.
     pub message: String,
     /// The steps that take part, each with its part.
     pub labels: Vec<(usize, String)>,

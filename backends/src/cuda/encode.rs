@@ -106,6 +106,7 @@ impl Cuda {
         Ok(out)
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn encode_member(
         &self,
         params: &Params,
@@ -202,6 +203,7 @@ impl Cuda {
                     ConditionalKind::If => 0,
                     ConditionalKind::While => 1,
                     ConditionalKind::Switch => 2,
+                    _ => return Err(Error::unknown(kind)),
                 };
                 NodeType::Conditional
             }

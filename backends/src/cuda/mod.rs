@@ -145,10 +145,10 @@ impl Cuda {
         unsafe {
             let module = handle_from(|out| driver.cuModuleLoadData(out, image.as_ptr()))?;
             for &function in Function::ALL.iter().filter(|function| function.steers() == steering) {
-                let name = kernel_name(function).as_ptr();
+                let name = kernel_name(function);
                 self.functions.push((
                     function,
-                    handle_from(|out| driver.cuModuleGetFunction(out, module, name))?,
+                    handle_from(|out| driver.cuModuleGetFunction(out, module, name.as_ptr()))?,
                 ));
             }
             driver.cuModuleGetGlobal_v2(&raw mut address, &mut 0, module, variable.as_ptr())?;

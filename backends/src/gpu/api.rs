@@ -55,6 +55,11 @@ impl Error {
     pub fn missing(feature: impl Into<String>) -> Self {
         Self::Missing(feature.into())
     }
+
+    /// For a variant that the interpreter has and the backend lacks. Clippy finds each such gap.
+    pub fn unknown(variant: impl std::fmt::Debug) -> Self {
+        Self::Ours(format!("the backend has no call for {variant:?}"))
+    }
 }
 
 /// The outputs of an update or an instantiation. A node is [`Handle::MARKER`] if it was not written.

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use graphcts_interp::kernels::{OddArguments, large_words};
 use graphcts_interp::op::{Function, Kernel, Region};
 
-use super::api::Address;
+use super::api::{Address, Error, Result};
 
 /// An array that is overwritten when it is dropped.
 pub struct Scratch<T: Copy>(Vec<T>);
@@ -59,13 +59,14 @@ fn field<T: Into<u64>>(value: T) -> Field {
 
 impl KernelArguments {
     /// The signatures are those of `kernels.cu`.
-    pub fn new(kernel: &Kernel, operands: Operands) -> Self {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub fn new(kernel: &Kernel, operands: Operands) -> Result<Self> {
         let size = |region: &Option<Region>| field(region.as_ref().map_or(0, |region| region.size));
         let (dst, dst_size) = (field(operands.dst), size(&kernel.dst));
         let (src, src_size) = (field(operands.src), size(&kernel.src));
         let (salt, delay) = (field(kernel.salt), field(kernel.delay_us));
         let handle = field(operands.handle);
-        match kernel.function {
+        Ok(match kernel.function {
             Function::Nop => Self::apart(&[]),
             Function::Mix => Self::apart(&[dst, src, dst_size, src_size, salt, delay]),
             Function::MixOdd => {
@@ -83,7 +84,8 @@ impl KernelArguments {
             Function::Shape => Self::apart(&[dst, salt]),
             Function::SetCondition => Self::apart(&[handle, salt]),
             Function::Loop => Self::apart(&[dst, handle, salt]),
-        }
+            _ => return Err(Error::unknown(kernel.function)),
+        })
     }
 
     /// One argument for each field.

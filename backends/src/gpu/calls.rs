@@ -12,6 +12,7 @@ use super::graphs::{Graph, Inner, Node};
 use super::{Gpu, auxiliary};
 
 impl<A: Api> Gpu<A> {
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn perform(&mut self, action: &Action) -> Result<Answer> {
         let api = &self.api;
         match action {
@@ -110,15 +111,21 @@ impl<A: Api> Gpu<A> {
                 api.free(Space::Graph, self.memory.address(buffer, 0)?)?
             }
             Action::Allocate => self.memory.allocate_spare(api)?,
-            Action::Sync(Scope::All) => {
-                api.sync_device()?;
-                self.is_idle = true;
-            }
-            Action::Sync(Scope::Stream(stream)) => api.sync_stream(self.stream(stream)?)?,
-            Action::Sync(Scope::Event(event)) => api.sync_event(*self.events.get(event)?)?,
+            Action::Sync(scope) => self.sync(scope)?,
             Action::Query(query) => return self.query(query),
+            _ => return Err(Error::unknown(action)),
         }
         Ok(Status::SUCCESS.into())
+    }
+
+    fn sync(&mut self, scope: &Scope) -> Result<()> {
+        match scope {
+            Scope::All => self.api.sync_device()?,
+            Scope::Stream(stream) => self.api.sync_stream(self.stream(stream)?)?,
+            Scope::Event(event) => self.api.sync_event(*self.events.get(event)?)?,
+        }
+        self.is_idle = *scope == Scope::All;
+        Ok(())
     }
 
     pub(super) fn stream(&self, name: &Name) -> Result<Handle> {

@@ -151,7 +151,9 @@ impl<A: Api> Gpu<A> {
         let reading = self.memory.start_reading(&self.api, buffers)?;
         meanwhile(self);
         let (buffers, overrun) = self.memory.finish_reading(&self.api, reading)?;
-        Ok(Snapshot { buffers, overrun, callbacks })
+        let mut snapshot = Snapshot::new(buffers);
+        (snapshot.overrun, snapshot.callbacks) = (overrun, callbacks);
+        Ok(snapshot)
     }
 }
 

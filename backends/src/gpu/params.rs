@@ -1,5 +1,7 @@
 //! Node parameters with their names resolved to handles and addresses.
 
+use std::ffi::CString;
+
 use graphcts_interp::op::{
     Arguments, Attributes, BarrierKind, Comparison, ConditionalKind, Dim3, Function, MemoryType,
 };
@@ -42,17 +44,9 @@ pub struct KernelParams {
 }
 
 /// The name of a kernel in `kernels.cu`.
-pub fn kernel_name(function: Function) -> &'static std::ffi::CStr {
-    match function {
-        Function::Nop => c"graphcts_nop",
-        Function::Mix => c"graphcts_mix",
-        Function::MixOdd => c"graphcts_mix_odd",
-        Function::MixLarge => c"graphcts_mix_large",
-        Function::Add => c"graphcts_add",
-        Function::Shape => c"graphcts_shape",
-        Function::SetCondition => c"graphcts_set_condition",
-        Function::Loop => c"graphcts_loop",
-    }
+pub fn kernel_name(function: Function) -> CString {
+    // No keyword holds a NUL.
+    CString::new(format!("graphcts_{function}").replace('-', "_")).unwrap_or_default()
 }
 
 pub struct CopyParams {

@@ -22,6 +22,7 @@ fn polled(result: Result<()>) -> Result<Answer> {
 }
 
 impl<A: Api> Gpu<A> {
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn query(&self, query: &Query) -> Result<Answer> {
         Ok(match query {
             Query::Topology { graph } => {
@@ -51,6 +52,7 @@ impl<A: Api> Gpu<A> {
             Query::Released { object, wait_ms } => Answer::value(
                 self.host.is_released(object, Duration::from_millis((*wait_ms).into()))?,
             ),
+            _ => return Err(Error::unknown(query)),
         })
     }
 

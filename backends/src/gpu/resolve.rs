@@ -6,13 +6,14 @@ use graphcts_interp::op::{
 };
 
 use super::Gpu;
-use super::api::{Address, Api, Handle, Result};
+use super::api::{Address, Api, Error, Handle, Result};
 use super::arguments::{KernelArguments, Operands};
 use super::memory::store_on_host;
 use super::params::{BatchOp, CopyOperand, CopyParams, KernelParams, MemsetParams, Params};
 
 impl<A: Api> Gpu<A> {
     /// The parameters of the node `name`. Each wait in them gets a way to be rescued.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn resolve(&mut self, name: &Name, op: &Op, flaw: Option<Flaw>) -> Result<Params> {
         let is_null = flaw == Some(Flaw::NullOperand);
         let event = |name| Ok(if is_null { Handle::NULL } else { *self.events.get(name)? });
@@ -66,6 +67,7 @@ impl<A: Api> Gpu<A> {
                 },
                 bodies: conditional.bodies.len() as u32,
             },
+            _ => return Err(Error::unknown(op)),
         })
     }
 
@@ -82,7 +84,7 @@ impl<A: Api> Gpu<A> {
             grid: kernel.grid,
             block: kernel.block,
             shared: kernel.shared,
-            arguments: KernelArguments::new(kernel, Operands { dst, src, handle: *handle? }),
+            arguments: KernelArguments::new(kernel, Operands { dst, src, handle: *handle? })?,
             form: kernel.arguments,
             attributes: kernel.attributes,
         })
@@ -111,6 +113,7 @@ impl<A: Api> Gpu<A> {
             .collect()
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn batch_op(&self, op: &MemoryOp) -> Result<BatchOp> {
         let address = |word: &Word| self.memory.address(&word.buffer, word.offset);
         Ok(match *op {
@@ -127,6 +130,7 @@ impl<A: Api> Gpu<A> {
                 }
             }
             MemoryOp::Barrier(kind) => BatchOp::Barrier(kind),
+            _ => return Err(Error::unknown(op)),
         })
     }
 

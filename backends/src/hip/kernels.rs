@@ -87,8 +87,9 @@ impl Kernels {
         unsafe {
             let module = handle_from(|out| hip.hipModuleLoadData(out, image.as_ptr()))?;
             for &function in Function::ALL.iter().filter(|function| !function.steers()) {
-                let name = kernel_name(function).as_ptr();
-                let handle = handle_from(|out| hip.hipModuleGetFunction(out, module, name))?;
+                let name = kernel_name(function);
+                let handle =
+                    handle_from(|out| hip.hipModuleGetFunction(out, module, name.as_ptr()))?;
                 functions.push((function, handle));
             }
             hip.hipGetSymbolAddress(&raw mut symbol_address, symbol())?;

@@ -161,6 +161,7 @@ impl Hip {
         }
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn get(&self, node: Handle, node_type: NodeType) -> Result<Readback> {
         let mut read = AnyParams { words: [Handle::MARKER.0 as u64; 29] };
         let (hip, out) = (&self.hip, (&raw mut read).cast());
@@ -229,6 +230,7 @@ impl Hip {
                 NodeType::Child | NodeType::Empty | NodeType::Conditional => {
                     return Err(Error::Ours("the node's type has no getter".to_owned()));
                 }
+                _ => return Err(Error::unknown(node_type)),
             })
         }
     }

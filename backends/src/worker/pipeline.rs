@@ -29,7 +29,7 @@ const STOP_CHECK_PERIOD: Duration = Duration::from_millis(50);
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Launcher {
-    /// A program that calls [`serve`](super::serve) when it is given `arguments`.
+    /// A program that calls `serve` when it is given `arguments`.
     pub program: PathBuf,
     pub arguments: Vec<OsString>,
     pub config: Config,

@@ -206,7 +206,8 @@ impl Importer<'_> {
                 let runs_first_body = match kind {
                     ConditionalKind::If => 1,
                     ConditionalKind::While => self.wiring.loop_enders.contains_key(&node).into(),
-                    ConditionalKind::Switch => 0,
+                    // A SWITCH numbers its bodies.
+                    _ => 0,
                 };
                 let (graph, handle) = (Path::root(GRAPH), handle.clone());
                 self.push(Action::CreateHandle { graph, handle, default: Some(runs_first_body) });

@@ -82,11 +82,9 @@ fn operation(node: &Node, is_whole: bool, has_types: bool, numbers: &mut Numbers
     let name = || Space::Device.as_str().into();
     match &node.kind {
         Kind::Kernel { attributes, .. } => {
-            let attributes = attributes.filter(|_| is_whole).map(|given| Attributes {
-                cooperative: given.cooperative,
-                priority: Some(given.priority),
-                cluster: None,
-            });
+            let attributes = attributes
+                .filter(|_| is_whole)
+                .map(|given| Attributes::new(given.cooperative, Some(given.priority), None));
             Op::Kernel(Kernel { attributes: attributes.unwrap_or_default(), ..Kernel::default() })
         }
         Kind::Memcpy { told, spaces, copy, .. } => {

@@ -10,6 +10,7 @@ use super::writer::Writer;
 use super::{Dialect, Result};
 
 impl Writer<'_> {
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn call(&mut self, action: &Action) -> Result {
         let succeeds = self.wanted.succeeds;
         match action {
@@ -105,16 +106,20 @@ impl Writer<'_> {
                 self.line(format!("void *{spare};"));
                 self.check(format!("cudaMalloc(&{spare}, 256)"));
             }
-            Action::Sync(Scope::All) => self.check("cudaDeviceSynchronize()"),
-            Action::Sync(Scope::Stream(stream)) => {
-                let stream = self.variable("stream", stream);
-                self.check(format!("cudaStreamSynchronize({stream})"));
-            }
-            Action::Sync(Scope::Event(event)) => {
-                let event = self.variable("event", event);
-                self.check(format!("cudaEventSynchronize({event})"));
+            Action::Sync(scope) => {
+                let call = match scope {
+                    Scope::All => "cudaDeviceSynchronize()".to_owned(),
+                    Scope::Stream(stream) => {
+                        format!("cudaStreamSynchronize({})", self.variable("stream", stream))
+                    }
+                    Scope::Event(event) => {
+                        format!("cudaEventSynchronize({})", self.variable("event", event))
+                    }
+                };
+                self.check(call);
             }
             Action::Query(query) => self.query(query)?,
+            _ => return self.cannot_express("this step"),
         }
         Ok(())
     }

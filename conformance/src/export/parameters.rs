@@ -26,6 +26,7 @@ pub(super) struct Naming {
     pub tag: &'static str,
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(super) fn naming(node_type: NodeType) -> Naming {
     let (word, typed_struct, member, tag) = match node_type {
         NodeType::Kernel => ("Kernel", "cudaKernelNodeParams", "kernel", "Kernel"),
@@ -52,6 +53,7 @@ pub(super) fn naming(node_type: NodeType) -> Naming {
         NodeType::Free => ("MemFree", "", "free", "MemFree"),
         NodeType::Batch => ("BatchMemOp", "CUDA_BATCH_MEM_OP_NODE_PARAMS", "", ""),
         NodeType::Conditional => ("", "", "conditional", "Conditional"),
+        _ => ("Unknown", "", "", "Unknown"),
     };
     Naming { word, typed_struct: Some(typed_struct).filter(|name| !name.is_empty()), member, tag }
 }
@@ -74,13 +76,14 @@ pub(super) fn kernel_function(function: Function) -> String {
 
 impl Writer<'_> {
     /// The fields for `op`. It writes the arrays that they point into.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn fields(&mut self, name: &Name, op: &Op, flaw: Option<Flaw>) -> Result<Fields> {
         if flaw == Some(Flaw::NullContext) {
             return self.cannot_express("a null context");
         }
         let or_null = |value| if flaw == Some(Flaw::NullOperand) { "0".to_owned() } else { value };
         Ok(match op {
-            Op::Kernel(kernel) => self.kernel_fields(kernel, flaw),
+            Op::Kernel(kernel) => self.kernel_fields(kernel, flaw)?,
             Op::Memcpy(copy) => self.copy_fields(copy, flaw),
             Op::Memset(memset) => vec![
                 ("dst", or_null(self.address(&memset.buffer, memset.offset))),
@@ -108,13 +111,14 @@ impl Writer<'_> {
                 ("bytesize", format!("{}.size", self.variable("buffer", buffer))),
             ],
             Op::Free { buffer, offset } => vec![("dptr", self.address(buffer, *offset))],
-            Op::Batch(ops) => self.batch_fields(ops, flaw),
+            Op::Batch(ops) => self.batch_fields(ops, flaw)?,
             Op::Conditional(conditional) => {
                 let kind = match conditional.kind {
                     _ if flaw == Some(Flaw::UnknownType) => "(cudaGraphConditionalNodeType)99",
                     ConditionalKind::If => "cudaGraphCondTypeIf",
                     ConditionalKind::While => "cudaGraphCondTypeWhile",
                     ConditionalKind::Switch => "cudaGraphCondTypeSwitch",
+                    _ => return self.cannot_express("this kind of conditional"),
                 };
                 vec![
                     ("handle", or_null(self.variable("handle", &conditional.handle))),
@@ -122,6 +126,7 @@ impl Writer<'_> {
                     ("size", conditional.bodies.len().to_string()),
                 ]
             }
+            _ => return self.cannot_express("this node type"),
         })
     }
 
@@ -133,7 +138,7 @@ impl Writer<'_> {
         }
     }
 
-    fn kernel_fields(&mut self, kernel: &Kernel, flaw: Option<Flaw>) -> Fields {
+    fn kernel_fields(&mut self, kernel: &Kernel, flaw: Option<Flaw>) -> Result<Fields> {
         let is_null = flaw == Some(Flaw::NullFunction);
         let mut fields = vec![
             ("func", if is_null { "nullptr".to_owned() } else { kernel_function(kernel.function) }),
@@ -142,9 +147,9 @@ impl Writer<'_> {
         ];
         fields.extend((kernel.shared > 0).then(|| ("sharedMemBytes", kernel.shared.to_string())));
         if kernel.function == Function::Nop || flaw == Some(Flaw::NoArguments) {
-            return fields;
+            return Ok(fields);
         }
-        let arguments = self.kernel_arguments(kernel);
+        let arguments = self.kernel_arguments(kernel)?;
         self.line(format!("Arguments arguments({arguments});"));
         let both = flaw == Some(Flaw::BothArguments);
         if both || kernel.arguments == Arguments::Pointers {
@@ -153,17 +158,18 @@ impl Writer<'_> {
         if both || kernel.arguments == Arguments::Packed {
             fields.push(("extra", "arguments.packed".to_owned()));
         }
-        fields
+        Ok(fields)
     }
 
     /// The signatures are those of `kernels.cu`.
-    pub fn kernel_arguments(&mut self, kernel: &Kernel) -> String {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub fn kernel_arguments(&mut self, kernel: &Kernel) -> Result<String> {
         let (dst, dst_size) = self.operand(kernel.dst.as_ref());
         let (src, src_size) = self.operand(kernel.src.as_ref());
         let handle = kernel.handle.as_ref().map(|name| self.variable("handle", name));
         let (handle, salt, delay) = (handle.unwrap_or_default(), kernel.salt, kernel.delay_us);
         let mix = format!("{dst}, {src}, {dst_size}u, {src_size}u, {salt}u, {delay}u");
-        match kernel.function {
+        Ok(match kernel.function {
             Function::Nop => String::new(),
             Function::Mix => mix,
             Function::MixLarge => format!("large({mix})"),
@@ -178,7 +184,8 @@ impl Writer<'_> {
             Function::Shape => format!("{dst}, {salt}u"),
             Function::SetCondition => format!("{handle}, {salt}u"),
             Function::Loop => format!("{dst}, {handle}, {salt}u"),
-        }
+            _ => return self.cannot_express("this kernel"),
+        })
     }
 
     /// Each attribute that is set: its id, its member of the value, and that member's value.
@@ -230,7 +237,8 @@ impl Writer<'_> {
         ]
     }
 
-    fn batch_fields(&mut self, ops: &[MemoryOp], flaw: Option<Flaw>) -> Fields {
+    #[deny(clippy::wildcard_enum_match_arm)]
+    fn batch_fields(&mut self, ops: &[MemoryOp], flaw: Option<Flaw>) -> Result<Fields> {
         self.line(format!("CUstreamBatchMemOpParams ops[{}] = {{}};", ops.len().max(1)));
         for (index, op) in ops.iter().enumerate() {
             let (word, member, verb, flags) = match op {
@@ -259,6 +267,7 @@ impl Writer<'_> {
                     self.line(format!("ops[{index}].memoryBarrier.flags = {flags};"));
                     continue;
                 }
+                _ => return self.cannot_express("this operation of a batch"),
             };
             let (bits, address) = (8 * word.region().size, self.address(&word.buffer, word.offset));
             self.line(format!("ops[{index}].operation = CU_STREAM_MEM_OP_{verb}_VALUE_{bits};"));
@@ -266,10 +275,10 @@ impl Writer<'_> {
             self.line(format!("ops[{index}].{member}.value64 = {}ull;", word.value));
             self.line(format!("ops[{index}].{member}.flags = {flags};"));
         }
-        vec![
+        Ok(vec![
             ("ctx", "current_context()".to_owned()),
             ("count", ops.len().to_string()),
             ("paramArray", "ops".to_owned()),
-        ]
+        ])
     }
 }

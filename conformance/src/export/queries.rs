@@ -11,6 +11,7 @@ use super::source::braces;
 use super::writer::Writer;
 
 impl Writer<'_> {
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn query(&mut self, query: &Query) -> Result {
         let expected = self.wanted.expected.filter(|_| self.wanted.succeeds);
         let detail = expected.and_then(|answer| answer.detail.as_deref());
@@ -57,6 +58,7 @@ impl Writer<'_> {
                 let actual = format!("is_raised({}, {wait_ms})", self.variable("released", object));
                 self.expect_equal(&actual, value);
             }
+            _ => return self.cannot_express("this query"),
         }
         Ok(())
     }
@@ -160,7 +162,8 @@ impl Writer<'_> {
             }
             Op::Free { buffer, offset } => vec![("p".to_owned(), self.address(buffer, *offset))],
             Op::Batch(ops) => vec![field("count", &ops.len())],
-            Op::Child { .. } | Op::Empty | Op::Conditional(_) => Vec::new(),
+            // The others have no getter.
+            _ => Vec::new(),
         }
     }
 }

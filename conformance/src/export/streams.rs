@@ -125,6 +125,7 @@ impl Writer<'_> {
     }
 
     /// The calls that put `op` on a stream. It writes what they point to.
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn stream_calls(
         &mut self,
         stream: &str,
@@ -142,7 +143,7 @@ impl Writer<'_> {
                     self.typed_arguments(name, op, None, Form::General)?;
                     format!("cudaMemcpy3DAsync(&p, {stream})")
                 }
-                form => {
+                form @ (Form::Linear | Form::ToSymbol | Form::FromSymbol) => {
                     let family = if form == Form::Linear { "" } else { form.suffix() };
                     format!(
                         "cudaMemcpy{family}Async({}, {stream})",
@@ -185,6 +186,7 @@ impl Writer<'_> {
             Op::Child { .. } | Op::Empty | Op::Conditional(_) => {
                 return self.cannot_express("this node on a stream");
             }
+            _ => return self.cannot_express("this node type"),
         };
         Ok(vec![call])
     }
@@ -204,7 +206,7 @@ impl Writer<'_> {
         let (grid, block) = (dim3(kernel.grid), dim3(kernel.block));
         let mut pointers = "nullptr";
         if kernel.function != Function::Nop {
-            let arguments = self.kernel_arguments(kernel);
+            let arguments = self.kernel_arguments(kernel)?;
             self.line(format!("Arguments arguments({arguments});"));
             pointers = "arguments.pointers.data()";
         }

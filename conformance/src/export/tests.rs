@@ -38,7 +38,7 @@ fn a_program_follows_an_update_that_the_runtime_accepted() {
     let trial = trial(TALLER);
     let trace = Trace {
         answers: vec![Some(Status::SUCCESS.into()); trial.played().steps.len()],
-        snapshots: vec![Snapshot { buffers: vec![Contents::Bytes(vec![0; 8])], ..<_>::default() }],
+        snapshots: vec![Snapshot::new(vec![Contents::Bytes(vec![0; 8])])],
         ..Trace::default()
     };
     let divergence = trial.judge(&trace, None).unwrap();

@@ -83,6 +83,7 @@ impl Features {
         Feature::ALL.iter().copied().collect()
     }
 
+    /// Whether `feature` is in the set.
     pub fn has(self, feature: Feature) -> bool {
         self.0 & 1 << feature as u64 != 0
     }

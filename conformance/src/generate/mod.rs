@@ -24,7 +24,9 @@ use graphcts_interp::route;
 use proptest::strategy::{Just, Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
-pub use features::{CORPUS_ONLY, Feature, Features};
+#[doc(hidden)]
+pub use features::CORPUS_ONLY;
+pub use features::{Feature, Features};
 
 use builder::Builder;
 use dice::Dice;

@@ -111,7 +111,7 @@ impl Builder {
             self.maybe(Feature::Attributes, 30).then(|| self.dice.one_of([0, -1, -3, -100]));
         let has_cluster = !cooperative && self.maybe(Feature::Cluster, 12);
         let cluster = has_cluster.then(|| Dim3::line(self.dice.one_of([1, 2, 4])));
-        Attributes { cooperative, priority, cluster }
+        Attributes::new(cooperative, priority, cluster)
     }
 
     fn space(&mut self, may_be_pageable: bool) -> Space {

@@ -107,7 +107,7 @@ impl Builder {
         let cluster = (!cooperative).then(|| Dim3::line(self.dice.one_of([3, 16])));
         self.push(Action::SetAttributes {
             node,
-            attributes: Attributes { cooperative, cluster, priority: None },
+            attributes: Attributes::new(cooperative, None, cluster),
         });
     }
 

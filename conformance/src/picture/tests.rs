@@ -35,7 +35,7 @@ fn the_writer_of_a_wrong_byte_is_marked() {
     let outcomes = trial.prediction().outcomes.iter();
     let trace = Trace {
         answers: outcomes.map(|outcome| Some(outcome.clone()?.answer)).collect(),
-        snapshots: vec![Snapshot { buffers: vec![Contents::Bytes(vec![0, 2])], ..<_>::default() }],
+        snapshots: vec![Snapshot::new(vec![Contents::Bytes(vec![0, 2])])],
         ..Trace::default()
     };
     let picture = Picture::of_divergence(&trial, &trace, &trial.judge(&trace, None).unwrap());

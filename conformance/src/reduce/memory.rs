@@ -32,7 +32,7 @@ fn operands(action: &mut Action) -> Vec<(Name, &mut u32, u64)> {
                 MemoryOp::Write(word) | MemoryOp::Wait(word, _) => {
                     Some((word.region().end(), word))
                 }
-                MemoryOp::Barrier(_) => None,
+                _ => None,
             });
             return words.map(|(end, word)| (word.buffer.clone(), &mut word.offset, end)).collect();
         }

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use graphcts_interp::case::{
-    Action, Call, CaptureMode, Case, InstantiateFlags, MAIN_STREAM, Query, Route, Scope, Space,
+    Action, Call, CaptureMode, Case, InstantiateFlags, MAIN_STREAM, Route, Scope, Space,
 };
 use graphcts_interp::op::{Arguments, Function, Kernel, Op};
 use graphcts_interp::{Keyword, Name, Path};
@@ -178,16 +178,7 @@ pub(super) fn step_words<'a>(
         }
         Action::Sync(Scope::Stream(_)) => words.add("stream"),
         Action::Sync(Scope::Event(_)) => words.add("event"),
-        Action::Query(query) => words.add(match query {
-            Query::Topology { .. } => "topology",
-            Query::Parameters { .. } => "parameters",
-            Query::Enabled { .. } => "enabled",
-            Query::Capture { .. } => "capture",
-            Query::Stream { .. } => "stream",
-            Query::Event { .. } => "event",
-            Query::Semaphore { .. } => "semaphore",
-            Query::Released { .. } => "released",
-        }),
+        Action::Query(query) => words.add(query.keyword()),
         _ => {}
     }
     let ordinary = ["graph", "kernel", "handle", "instantiate", "launch", "sync", "end-capture"];

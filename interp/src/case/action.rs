@@ -4,192 +4,247 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Dependency, Edge, Query};
 use crate::op::{Attributes, Flaw, Op};
 use crate::{Name, Path};
 
 /// One API call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Action {
     // Building graphs.
+    /// Creates an empty graph.
     CreateGraph {
+        /// The new graph.
         graph: Name,
     },
     /// Creates a conditional handle. Each launch starts by giving it `default`, if there is one.
     CreateHandle {
+        /// The graph that owns the handle.
         graph: Path,
+        /// The new handle.
         handle: Name,
+        /// Without one, its value is undefined until a kernel sets it.
         default: Option<u32>,
     },
+    /// Adds a node to a graph.
     AddNode {
+        /// The graph that gets the node.
         graph: Path,
+        /// The new node.
         node: Name,
+        /// Its type and parameters.
         op: Arc<Op>,
+        /// The nodes that it waits for, in the order of the call.
         after: Vec<Dependency>,
+        /// A mistake to make in the call.
         flaw: Option<Flaw>,
     },
+    /// Destroys a node, and its edges with it.
     RemoveNode {
+        /// The graph that has the node.
         graph: Path,
+        /// The node to destroy.
         node: Name,
     },
+    /// Adds edges between existing nodes, in one call.
     AddEdges {
+        /// The graph that has the nodes.
         graph: Path,
+        /// The new edges, in the order of the call.
         edges: Vec<Edge>,
     },
+    /// Removes edges, in one call.
     RemoveEdges {
+        /// The graph that has the edges.
         graph: Path,
+        /// The edges to remove.
         edges: Vec<Edge>,
     },
     /// Creates a user object and gives its only reference to the graph.
     Retain {
+        /// The graph that gets the reference.
         graph: Path,
+        /// The new user object.
         object: Name,
     },
     /// Replaces the parameters of a node in its graph.
     SetNode {
+        /// The node to change.
         node: Path,
+        /// Its new parameters.
         op: Arc<Op>,
+        /// Which function to use. By default, that of the case's route.
         call: Option<Call>,
+        /// A mistake to make in the call.
         flaw: Option<Flaw>,
     },
     /// Sets those attributes of a kernel node that are given.
     SetAttributes {
+        /// The kernel node.
         node: Path,
+        /// The attributes to set.
         attributes: Attributes,
     },
+    /// Copies a graph. The nodes of the copy have the same names.
     Clone {
+        /// The new graph.
         graph: Name,
+        /// The original.
         from: Path,
     },
+    /// Destroys a graph. What was instantiated from it stays.
     DestroyGraph {
+        /// The graph to destroy.
         graph: Path,
     },
 
     // Executable graphs.
+    /// Makes an executable graph, which is a snapshot of a graph.
     Instantiate {
+        /// The new executable graph.
         exec: Name,
+        /// Its source.
         graph: Path,
+        /// The flags of the call.
         flags: InstantiateFlags,
     },
-    /// Whole-graph update. No graph is a null one. `legacy` picks the four-argument call.
+    /// Whole-graph update: gives an executable graph the parameters of another graph.
     Update {
+        /// The executable graph to change.
         exec: Name,
+        /// The graph with the new parameters. `None` is a null handle.
         graph: Option<Path>,
+        /// Whether to use the older call, which has four arguments.
         legacy: bool,
     },
     /// Replaces the parameters of a node in an executable graph.
     SetExecNode {
+        /// The executable graph to change.
         exec: Name,
+        /// The node, in the graph that it was instantiated from.
         node: Path,
+        /// Its new parameters.
         op: Arc<Op>,
+        /// Which function to use. By default, that of the case's route.
         call: Option<Call>,
+        /// A mistake to make in the call.
         flaw: Option<Flaw>,
     },
+    /// Turns a node of an executable graph on or off. A disabled node keeps its edges.
     SetEnabled {
+        /// The executable graph to change.
         exec: Name,
+        /// The node, in the graph that it was instantiated from.
         node: Path,
+        /// Whether later launches run it.
         enabled: bool,
     },
+    /// Uploads an executable graph to the device without running it.
     Upload {
+        /// The executable graph.
         exec: Name,
+        /// The stream that orders the upload.
         stream: Name,
     },
+    /// Launches an executable graph, and does not wait for it.
     Launch {
+        /// The executable graph.
         exec: Name,
+        /// The stream that orders the launch.
         stream: Name,
     },
+    /// Destroys an executable graph. Launches in flight still finish.
     DestroyExec {
+        /// The executable graph to destroy.
         exec: Name,
     },
 
     // Streams.
     /// Puts work on a stream. Under capture it becomes the node `node`.
     Enqueue {
+        /// The stream that gets the work.
         stream: Name,
+        /// The name of the work, and of its node if it is captured.
         node: Name,
+        /// Its type and parameters.
         op: Arc<Op>,
     },
+    /// Records an event on a stream.
     Record {
+        /// The stream whose work so far the event stands for.
         stream: Name,
+        /// The event.
         event: Name,
     },
+    /// Makes later work on a stream wait for an event.
     Wait {
+        /// The stream that waits.
         stream: Name,
+        /// The event, as it was last recorded.
         event: Name,
     },
-    /// Starts capturing a new graph or, with `into`, more nodes for an existing one.
+    /// Starts to turn the work on a stream into nodes.
     BeginCapture {
+        /// The stream on which the capture begins, and must end.
         stream: Name,
+        /// The graph that gets the nodes.
         graph: Path,
+        /// Whether that graph exists already.
         into: bool,
+        /// Which other calls the capture forbids.
         mode: CaptureMode,
     },
+    /// Ends a capture, which yields its graph.
     EndCapture {
+        /// The stream on which it began.
         stream: Name,
     },
 
     // The host.
+    /// Writes a buffer from the host, and waits until that is done.
     Write {
+        /// The buffer.
         buffer: Name,
+        /// Where the first byte goes.
         offset: u32,
+        /// What is written.
         bytes: Vec<u8>,
     },
+    /// Raises a semaphore from the host.
     Signal {
+        /// The semaphore.
         semaphore: Name,
+        /// Its new value.
         value: u64,
     },
+    /// Lets time pass on the host. It orders nothing.
     Pause {
+        /// How long.
         microseconds: u32,
     },
     /// Frees a graph allocation from the host.
     Release {
+        /// The buffer that an alloc node made.
         buffer: Name,
     },
     /// Allocates a little device memory, which a capture may forbid.
     Allocate,
+    /// Waits for work. After it, memory is read and compared.
     Sync(Scope),
+    /// Asks the runtime something.
     Query(Query),
 }
 
 /// What a sync waits for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scope {
+    /// All work on the device.
     All,
+    /// The work on one stream.
     Stream(Name),
+    /// The work before the last record of an event.
     Event(Name),
-}
-
-/// A call that only asks.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Query {
-    Topology {
-        graph: Path,
-    },
-    Parameters {
-        node: Path,
-    },
-    Enabled {
-        exec: Name,
-        node: Path,
-    },
-    Capture {
-        stream: Name,
-    },
-    /// Polls a stream. "Not ready" counts as success: only the legality of the call is tested.
-    Stream {
-        stream: Name,
-    },
-    /// Polls an event, likewise.
-    Event {
-        event: Name,
-    },
-    Semaphore {
-        semaphore: Name,
-    },
-    /// Whether the destructor of a user object has run, waiting up to `wait_ms` for it.
-    Released {
-        object: Name,
-        wait_ms: u32,
-    },
 }
 
 keywords! {
@@ -213,6 +268,7 @@ keywords! {
 
 impl CaptureMode {
     /// Its number, which both vendors share.
+    #[doc(hidden)]
     pub fn code(self) -> u32 {
         match self {
             Self::Global => 0,
@@ -227,14 +283,19 @@ impl CaptureMode {
 pub struct InstantiateFlags(pub u32);
 
 impl InstantiateFlags {
+    /// A launch first frees the allocations that the last one left.
     pub const AUTO_FREE: Self = Self(1);
+    /// The instantiation uploads the graph too.
     pub const UPLOAD: Self = Self(2);
+    /// The graph may be launched from the device.
     pub const DEVICE_LAUNCH: Self = Self(4);
+    /// Kernels run at their own priorities, and not at the stream's.
     pub const NODE_PRIORITY: Self = Self(8);
     /// A bit that no runtime defines.
     pub const UNKNOWN: Self = Self(256);
 
     /// Each flag and its key in case files.
+    #[doc(hidden)]
     pub const NAMED: [(&str, Self); 5] = [
         ("auto-free", Self::AUTO_FREE),
         ("upload", Self::UPLOAD),
@@ -247,47 +308,6 @@ impl InstantiateFlags {
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
     }
-}
-
-/// The annotation of an edge, as raw as the API takes it. All zeros is an ordinary edge.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct EdgeData {
-    /// 1 fires on the kernel's programmatic trigger, 2 once all its blocks have started.
-    pub from_port: u8,
-    pub to_port: u8,
-    /// 1 is a programmatic dependency.
-    pub kind: u8,
-    pub reserved: u8,
-}
-
-impl EdgeData {
-    /// Whether this is an ordinary edge.
-    pub fn is_plain(self) -> bool {
-        self == Self::default()
-    }
-}
-
-/// The upstream end of an edge.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Dependency {
-    pub node: Name,
-    /// The graph of that node, if the case wrongly takes it from another one.
-    pub foreign: Option<Path>,
-    pub data: EdgeData,
-}
-
-impl Dependency {
-    /// An ordinary edge from `node`.
-    pub fn on(node: impl Into<Name>) -> Self {
-        Self { node: node.into(), foreign: None, data: EdgeData::default() }
-    }
-}
-
-/// An edge that is added or removed after its nodes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Edge {
-    pub from: Dependency,
-    pub to: Name,
 }
 
 impl Action {
@@ -337,6 +357,7 @@ impl Action {
     }
 
     /// The same, to change them.
+    #[doc(hidden)]
     pub fn op_mut(&mut self) -> Option<&mut Op> {
         match self {
             Self::AddNode { op, .. }
@@ -348,6 +369,7 @@ impl Action {
     }
 
     /// The name of the node that this step gives parameters to.
+    #[doc(hidden)]
     pub fn node_name(&self) -> Option<&Name> {
         match self {
             Self::AddNode { node, .. } | Self::Enqueue { node, .. } => Some(node),
@@ -357,6 +379,7 @@ impl Action {
     }
 
     /// The graph whose block this step is written in.
+    #[doc(hidden)]
     pub fn block(&self) -> Option<&Path> {
         match self {
             Self::CreateHandle { graph, .. }

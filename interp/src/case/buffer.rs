@@ -8,6 +8,7 @@ use crate::kernels::scramble;
 keywords! {
     /// The kind of memory that a buffer is.
     #[derive(Default)]
+    #[non_exhaustive]
     pub enum Space {
         /// A plain device allocation.
         #[default]
@@ -41,6 +42,7 @@ impl Space {
 
 /// What a buffer holds when the case starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[doc(hidden)]
 pub enum Initial {
     /// Non-zero bytes that depend on the buffer's name and on the position.
     #[default]
@@ -55,9 +57,13 @@ pub enum Initial {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Buffer {
+    /// What steps call it.
     pub name: Name,
+    /// In bytes.
     pub size: u32,
+    /// The kind of memory.
     pub space: Space,
+    #[doc(hidden)]
     pub initial: Initial,
     /// Whether it needs an allocation of its own. Otherwise buffers of one space may share one.
     pub separate: bool,
@@ -70,6 +76,7 @@ impl Buffer {
     }
 
     /// The word that [`Initial::Pattern`] starts from.
+    #[doc(hidden)]
     pub fn pattern_seed(&self) -> u32 {
         xxhash_rust::xxh3::xxh3_64(self.name.as_bytes()) as u32
     }

@@ -2,15 +2,19 @@
 
 mod action;
 mod buffer;
+mod edge;
+#[doc(hidden)]
 mod expect;
+mod query;
 
 use serde::{Deserialize, Serialize};
 
-pub use action::{
-    Action, Call, CaptureMode, Dependency, Edge, EdgeData, InstantiateFlags, Query, Scope,
-};
+pub use action::{Action, Call, CaptureMode, InstantiateFlags, Scope};
 pub use buffer::{Buffer, Initial, Space};
+pub use edge::{Dependency, Edge, EdgeData};
+#[doc(hidden)]
 pub use expect::{Expect, ExpectCall, ExpectMemory};
+pub use query::Query;
 
 use crate::Name;
 
@@ -20,6 +24,7 @@ pub const MAIN_STREAM: Name = Name::new_static("main");
 keywords! {
     /// The calls through which the graphs of a case reach a runtime.
     #[derive(Default)]
+    #[non_exhaustive]
     pub enum Route {
         /// One add-node function for each node type.
         #[default]
@@ -37,13 +42,17 @@ keywords! {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Case {
+    /// What reports and filters call it.
     pub name: String,
+    /// The calls through which its graphs are built.
     pub route: Route,
     /// All buffers, those of alloc nodes included.
     pub buffers: Vec<Buffer>,
     /// The streams besides [`MAIN_STREAM`].
     pub streams: Vec<Name>,
+    /// The events that it declares.
     pub events: Vec<Name>,
+    /// The semaphores that it declares.
     pub semaphores: Vec<Semaphore>,
     /// The calls. The last one is a full sync: see [`Case::finish`].
     pub steps: Vec<Step>,
@@ -52,16 +61,21 @@ pub struct Case {
 /// An external timeline semaphore.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Semaphore {
+    /// What steps call it.
     pub name: Name,
+    /// Its value when the case starts.
     pub initial: u64,
 }
 
 /// One API call, and what its author expects the interpreter to predict for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Step {
+    /// The call.
     pub action: Action,
     /// Runtimes never see these, so they do not travel to workers.
     #[serde(skip)]
+    #[doc(hidden)]
     pub expect: Vec<Expect>,
 }
 

@@ -34,6 +34,7 @@ mod work;
 use rustc_hash::FxHashMap;
 
 pub use built::Built;
+#[doc(hidden)]
 pub use users::Users;
 pub use work::{KernelParams, Pitched, Work};
 

@@ -52,6 +52,7 @@ impl KernelParams {
 /// A variable, seen as slices of rows.
 #[derive(Clone, Copy, Debug)]
 pub struct Pitched<'a> {
+    /// The memory that holds the rows.
     pub variable: &'a Variable,
     /// Bytes from one row to the next.
     pub pitch: u32,

@@ -6,6 +6,7 @@ mod creation_order;
 mod edges;
 mod hazards;
 mod host;
+#[doc(hidden)]
 mod inspector;
 mod instantiate;
 mod launch;
@@ -15,6 +16,7 @@ mod queries;
 mod setters;
 mod simulator;
 mod streams;
+#[doc(hidden)]
 pub mod survey;
 mod update;
 

@@ -37,14 +37,18 @@ keywords! {
 /// A word in memory, and a value for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Word {
+    /// The buffer that holds the word.
     pub buffer: Name,
+    /// Where it is there, in bytes.
     pub offset: u32,
     /// Whether it has 64 bits, not 32.
     pub wide: bool,
+    /// What is written, or compared with.
     pub value: u64,
 }
 
 impl Word {
+    /// The bytes of the word.
     pub fn region(&self) -> Region {
         Region::new(self.buffer.clone(), self.offset, if self.wide { 8 } else { 4 })
     }
@@ -63,6 +67,7 @@ impl Word {
     }
 
     /// A word in memory that ends such a wait, unless none can.
+    #[doc(hidden)]
     pub fn releasing_value(&self, comparison: Comparison) -> u64 {
         if comparison == Comparison::Nor { 0 } else { self.value }
     }
@@ -70,13 +75,18 @@ impl Word {
 
 /// One operation of a batch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum MemoryOp {
+    /// Stores the value.
     Write(Word),
+    /// Waits until the word compares so with the value.
     Wait(Word, Comparison),
+    /// Orders the writes before it ahead of those after it.
     Barrier(BarrierKind),
 }
 
 impl MemoryOp {
+    /// The word that it writes or waits for.
     pub fn word(&self) -> Option<&Word> {
         match self {
             Self::Write(word) | Self::Wait(word, _) => Some(word),

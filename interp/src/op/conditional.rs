@@ -8,6 +8,7 @@ use crate::rules::{Checks, Rule, Stop};
 
 keywords! {
     /// How the value of its handle steers a conditional node.
+    #[non_exhaustive]
     pub enum ConditionalKind {
         /// The first body if it is not zero, else the second if there is one.
         If = "if",
@@ -21,7 +22,9 @@ keywords! {
 /// The parameters of a conditional node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Conditional {
+    /// How the handle steers it.
     pub kind: ConditionalKind,
+    /// The conditional handle.
     pub handle: Name,
     /// Names for the empty graphs that the runtime makes with the node.
     pub bodies: Vec<Name>,

@@ -6,6 +6,7 @@ use crate::rules::{Checks, Rule, Stop};
 
 keywords! {
     /// A mistake that the player makes on purpose when it passes node parameters.
+    #[non_exhaustive]
     pub enum Flaw {
         /// A null kernel or host function.
         NullFunction = "null-function",
@@ -34,6 +35,7 @@ keywords! {
 
 impl Flaw {
     /// Whether only the generic call can make this mistake with `op`.
+    #[doc(hidden)]
     pub fn needs_generic_call(self, op: &Op) -> bool {
         match self {
             Self::ReservedHead
@@ -47,6 +49,7 @@ impl Flaw {
     }
 
     /// The rule that this flaw meets in `op`, if it can be made there.
+    #[doc(hidden)]
     pub fn rule(self, op: &Op) -> Option<Rule> {
         let is_write = |op: &MemoryOp| matches!(op, MemoryOp::Write(_));
         Some(match (self, op) {

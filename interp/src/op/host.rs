@@ -10,9 +10,13 @@ use crate::rules::Stop;
 /// also does what the `mix` kernel does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Host {
+    /// The host memory that it folds into.
     pub dst: Option<Region>,
+    /// Host memory that it reads as well.
     pub src: Option<Region>,
+    /// Logged with the call, and folded in.
     pub salt: u32,
+    /// The microseconds between reading and writing.
     pub delay_us: u32,
 }
 

@@ -12,6 +12,7 @@ use crate::{Name, Undefined, limits};
 keywords! {
     /// One of the suite's kernels. [`crate::kernels`] defines their arithmetic.
     #[derive(Default)]
+    #[non_exhaustive]
     pub enum Function {
         /// Takes no arguments and touches nothing.
         #[default]
@@ -35,26 +36,31 @@ keywords! {
 
 impl Function {
     /// Whether it is `mix` or one of its twins.
+    #[doc(hidden)]
     pub fn mixes(self) -> bool {
         matches!(self, Self::Mix | Self::MixOdd | Self::MixLarge)
     }
 
     /// Whether it takes `dst`.
+    #[doc(hidden)]
     pub fn writes(self) -> bool {
         !matches!(self, Self::Nop | Self::SetCondition)
     }
 
     /// Whether it takes `src` and a delay.
+    #[doc(hidden)]
     pub fn reads(self) -> bool {
         self.mixes() || self == Self::Add
     }
 
     /// Whether it takes a conditional handle.
+    #[doc(hidden)]
     pub fn steers(self) -> bool {
         matches!(self, Self::SetCondition | Self::Loop)
     }
 
     /// The size of its operands, unless they can have any.
+    #[doc(hidden)]
     pub fn operand_size(self) -> Option<u32> {
         match self {
             Self::Add | Self::Loop => Some(4),
@@ -81,6 +87,7 @@ keywords! {
 pub struct Dim3(pub [u32; 3]);
 
 impl Dim3 {
+    /// One in each dimension.
     pub const ONE: Self = Self::line(1);
 
     /// A size with one dimension.
@@ -88,6 +95,7 @@ impl Dim3 {
         Self([x, 1, 1])
     }
 
+    /// The product of the three sides.
     pub fn volume(self) -> u64 {
         self.0.iter().fold(1, |product, &side| product.saturating_mul(side.into()))
     }
@@ -109,14 +117,25 @@ impl fmt::Display for Dim3 {
 
 /// The attributes of a kernel node. Setters leave them alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Attributes {
+    /// Whether all blocks must be resident at once.
     pub cooperative: bool,
+    /// Lower numbers are more urgent.
     pub priority: Option<i32>,
+    /// The blocks in each cluster.
     pub cluster: Option<Dim3>,
 }
 
 impl Attributes {
+    /// The attributes that are set by these three arguments, and no others.
+    #[doc(hidden)]
+    pub fn new(cooperative: bool, priority: Option<i32>, cluster: Option<Dim3>) -> Self {
+        Self { cooperative, priority, cluster }
+    }
+
     /// These, with the ones that `other` sets.
+    #[doc(hidden)]
     pub fn and(self, other: Self) -> Self {
         Self {
             cooperative: self.cooperative || other.cooperative,
@@ -129,17 +148,27 @@ impl Attributes {
 /// The parameters of a kernel node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Kernel {
+    /// The kernel to run.
     pub function: Function,
+    /// The bytes that it writes, if it takes them.
     pub dst: Option<Region>,
+    /// The bytes that it only reads.
     pub src: Option<Region>,
+    /// The conditional handle that it sets.
     pub handle: Option<Name>,
+    /// Its scalar argument: see each [`Function`].
     pub salt: u32,
+    /// The microseconds between reading and writing.
     pub delay_us: u32,
+    /// The blocks of the launch.
     pub grid: Dim3,
+    /// The threads of each block.
     pub block: Dim3,
     /// Bytes of dynamic shared memory.
     pub shared: u32,
+    /// How its arguments are passed.
     pub arguments: Arguments,
+    /// What is set by separate calls once the node exists.
     pub attributes: Attributes,
 }
 

@@ -20,6 +20,7 @@ keywords! {
 /// The source or destination of a copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Operand {
+    /// The buffer that the pointer is into.
     pub buffer: Name,
     /// Added to the pointer.
     pub offset: u32,
@@ -49,11 +50,15 @@ impl Operand {
 /// The parameters of a memcpy node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Memcpy {
+    /// Where the bytes come from.
     pub src: Operand,
+    /// Where they go.
     pub dst: Operand,
     /// Bytes in each row.
     pub width: u32,
+    /// Rows in each slice.
     pub height: u32,
+    /// The number of slices.
     pub depth: u32,
 }
 
@@ -63,10 +68,12 @@ impl Memcpy {
         Self { src, dst, width, height: 1, depth: 1 }
     }
 
+    /// Whether it has one row.
     pub fn is_linear(&self) -> bool {
         self.height == 1 && self.depth == 1
     }
 
+    /// Whether it copies no bytes.
     pub fn is_empty(&self) -> bool {
         self.width == 0 || self.height == 0 || self.depth == 0
     }
@@ -82,6 +89,7 @@ impl Memcpy {
     }
 
     /// The bytes of `operand` from its first row to its last.
+    #[doc(hidden)]
     pub fn span(&self, operand: &Operand) -> Region {
         let first = self.row_offset(operand, 0, 0);
         let last =

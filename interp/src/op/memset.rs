@@ -9,13 +9,17 @@ use crate::{Name, Undefined};
 /// The parameters of a memset node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Memset {
+    /// The buffer that is set.
     pub buffer: Name,
+    /// Where the first row starts, in bytes.
     pub offset: u32,
+    /// What each element becomes.
     pub value: u32,
     /// Bytes in each element.
     pub element: u32,
     /// Elements in each row.
     pub width: u32,
+    /// The number of rows.
     pub height: u32,
     /// Bytes from one row to the next. Unused with one row.
     pub pitch: u32,
@@ -28,15 +32,18 @@ impl Memset {
         Self { buffer, offset, value: value.into(), element: 1, width: size, height: 1, pitch: 0 }
     }
 
+    /// The bytes that are set in each row.
     pub fn row_bytes(&self) -> u32 {
         self.width.saturating_mul(self.element)
     }
 
+    /// Whether it sets no bytes.
     pub fn is_empty(&self) -> bool {
         self.width == 0 || self.height == 0
     }
 
     /// The bytes from its first row to its last.
+    #[doc(hidden)]
     pub fn span(&self) -> Region {
         let last_row = self.height.saturating_sub(1).saturating_mul(self.pitch);
         Region::new(self.buffer.clone(), self.offset, last_row.saturating_add(self.row_bytes()))

@@ -29,6 +29,7 @@ use crate::{Name, Path, Undefined};
 
 keywords! {
     /// The type of a node, as the runtimes tell them apart.
+    #[non_exhaustive]
     pub enum NodeType {
         Kernel = "kernel",
         Memcpy = "memcpy",
@@ -49,46 +50,70 @@ keywords! {
 
 /// The type and parameters of a node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Op {
+    /// Runs one of the suite's kernels.
     Kernel(Kernel),
+    /// Copies bytes.
     Memcpy(Memcpy),
+    /// Sets elements to one value.
     Memset(Memset),
+    /// Calls a function on the host.
     Host(Host),
-    /// Embeds a copy of `graph` or, if `moved`, the graph itself.
+    /// Runs another graph, of which it embeds a copy.
     Child {
+        /// The graph to embed.
         graph: Path,
+        /// Whether the node takes the graph over.
         moved: bool,
     },
+    /// Only passes order on.
     Empty,
+    /// Waits for an event.
     EventWait {
+        /// The event, as it was last recorded.
         event: Name,
     },
+    /// Records an event.
     EventRecord {
+        /// The event.
         event: Name,
     },
+    /// Raises external semaphores.
     SemaphoreSignal(Vec<SemaphoreValue>),
+    /// Waits until external semaphores reach their values.
     SemaphoreWait(Vec<SemaphoreValue>),
+    /// Allocates memory that lives until it is freed, beyond the launch if need be.
     Alloc {
+        /// The buffer that it makes, in the graph space.
         buffer: Name,
     },
     /// Frees the address `offset` bytes into `buffer`. Only zero is right.
     Free {
+        /// The buffer that an alloc node made.
         buffer: Name,
+        /// Added to its address.
         offset: u32,
     },
+    /// Writes and waits for words, in order.
     Batch(Vec<MemoryOp>),
+    /// Runs bodies as a handle says.
     Conditional(Conditional),
 }
 
 /// Bytes of a buffer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Region {
+    /// The buffer.
     pub buffer: Name,
+    /// The position of the first byte.
     pub offset: u32,
+    /// The number of bytes.
     pub size: u32,
 }
 
 impl Region {
+    /// `size` bytes of `buffer`, from `offset` on.
     pub fn new(buffer: impl Into<Name>, offset: u32, size: u32) -> Self {
         Self { buffer: buffer.into(), offset, size }
     }
@@ -108,12 +133,14 @@ impl Region {
 
 /// The bytes that an operation may read and may write, with the gaps between rows included.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct Footprint {
     pub reads: Vec<Region>,
     pub writes: Vec<Region>,
 }
 
 impl Op {
+    /// Its type, without the parameters.
     pub fn node_type(&self) -> NodeType {
         match self {
             Self::Kernel(_) => NodeType::Kernel,
@@ -142,6 +169,7 @@ impl Op {
     }
 
     /// The buffer bytes that the operation itself touches. Inner graphs, allocs and frees add none.
+    #[doc(hidden)]
     pub fn footprint(&self) -> Footprint {
         let (reads, writes) = match self {
             Self::Kernel(Kernel { src, dst, .. }) | Self::Host(Host { src, dst, .. }) => {
@@ -156,6 +184,7 @@ impl Op {
     }
 
     /// Whether it is a copy or memset of no bytes.
+    #[doc(hidden)]
     pub fn is_empty_work(&self) -> bool {
         match self {
             Self::Memcpy(copy) => copy.is_empty(),
@@ -165,6 +194,7 @@ impl Op {
     }
 
     /// The microseconds that the operation waits between reading and writing.
+    #[doc(hidden)]
     pub fn delay_us(&self) -> u32 {
         match self {
             Self::Kernel(Kernel { delay_us, .. }) | Self::Host(Host { delay_us, .. }) => *delay_us,

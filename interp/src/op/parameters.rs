@@ -7,6 +7,7 @@ use crate::Name;
 
 /// What `query parameters` compares. An address is a buffer and an offset.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Parameters {
     Kernel {
         function: Option<Function>,

@@ -9,7 +9,9 @@ use crate::rules::{Checks, Rule, Stop};
 /// A semaphore, and the value that it is raised to or waited for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SemaphoreValue {
+    /// The name that the case declares.
     pub semaphore: Name,
+    /// The point on its timeline.
     pub value: u64,
 }
 

@@ -13,10 +13,12 @@ macro_rules! catalogue {
         }
 
         impl Rule {
+            #[doc(hidden)]
             pub fn basis(self) -> Basis {
                 match self { $(Self::$name => $basis,)* }
             }
 
+            #[doc(hidden)]
             pub fn effect(self) -> Effect {
                 match self { $(Self::$name => $effect,)* }
             }

@@ -24,6 +24,7 @@ keywords! {
     /// Something in a case that meets a known defect of NVIDIA's driver: one that may fault or hang
     /// the device or crash the driver, or that shows in too many ways for reruns to recognise it.
     #[non_exhaustive]
+    #[doc(hidden)]
     pub enum Hazard {
         /// A launch with a disabled cooperative kernel.
         DisabledCooperative = "disabled-cooperative",
@@ -52,6 +53,7 @@ keywords! {
 
 /// Why the reference says what it says, from the weakest ground to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[doc(hidden)]
 pub enum Basis {
     /// Runtimes may choose. The reference picks one choice.
     Unspecified,
@@ -64,6 +66,7 @@ pub enum Basis {
 }
 
 /// Where the observed rules were measured.
+#[doc(hidden)]
 pub const OBSERVED_ON: &str = "an H100 with driver 580 (CUDA 13.0)";
 
 impl Basis {
@@ -88,6 +91,7 @@ impl Basis {
 
 /// What a rule does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Effect {
     /// It lets a call succeed, or says what then happens.
     Allows,
@@ -123,6 +127,7 @@ impl fmt::Display for Effect {
 
 impl Rule {
     /// Whether a runtime may accept a change that breaks it, provided that it then applies all of it.
+    #[doc(hidden)]
     pub fn may_be_waived(self) -> bool {
         matches!(self.effect(), Effect::RefusesUpdate(_)) || self == Self::SetChildTopology
     }
@@ -130,6 +135,7 @@ impl Rule {
 
 /// A set of rules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct RuleSet([u64; 4]);
 
 impl RuleSet {
@@ -156,6 +162,7 @@ impl RuleSet {
 
 /// The rules and node types that one or more cases reached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Coverage {
     /// Rules that a call kept, or that allowed it.
     pub kept: RuleSet,

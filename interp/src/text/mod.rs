@@ -1,7 +1,9 @@
 //! Case files: KDL 2, any number of cases to a file. `docs/case-format.md` describes the format.
 
 mod document;
+#[doc(hidden)]
 mod fields;
+#[doc(hidden)]
 mod line;
 mod parse;
 mod parse_expect;
@@ -14,11 +16,18 @@ mod token;
 
 use std::ops::Range;
 
+#[doc(hidden)]
+pub use document::read_document;
 pub use parse::parse;
-pub use print::{parameter_printer, print, print_case};
+pub use print::print;
 // For graphcts's other KDL files, which have cases inside them.
 #[doc(hidden)]
-pub use {document::read_document, fields::Fields, line::Line, parse::read_case, print::case_line};
+pub use {
+    fields::Fields,
+    line::Line,
+    parse::read_case,
+    print::{case_line, parameter_printer, print_case},
+};
 
 use crate::case::Case;
 
@@ -34,15 +43,18 @@ type Result<T> = std::result::Result<T, SyntaxError>;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Parsed {
+    /// The case.
     pub case: Case,
     /// The `case` line.
     pub span: Span,
     /// One for each step.
+    #[doc(hidden)]
     pub steps: Vec<StepSpans>,
 }
 
 /// Where a step is written.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct StepSpans {
     pub step: Span,
     /// One for each `expect` line.
@@ -54,18 +66,23 @@ pub struct StepSpans {
 #[error("{message}")]
 #[non_exhaustive]
 pub struct SyntaxError {
+    /// What is wrong.
     pub message: String,
+    /// Where.
     pub span: Span,
+    /// What to do about it.
     pub help: Option<String>,
 }
 
 impl SyntaxError {
     /// An error without help.
+    #[doc(hidden)]
     pub fn new(span: Span, message: impl Into<String>) -> Self {
         Self { message: message.into(), span, help: None }
     }
 
     /// Adds what to do about it.
+    #[doc(hidden)]
     pub fn help(self, help: impl Into<Option<String>>) -> Self {
         Self { help: help.into(), ..self }
     }
