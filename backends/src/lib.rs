@@ -7,7 +7,7 @@
 
 #![warn(missing_docs)]
 
-mod backend;
+mod config;
 mod cpu;
 mod cuda;
 mod dumping;
@@ -15,6 +15,7 @@ mod dumping;
 pub mod faults;
 mod gpu;
 mod hip;
+mod open;
 #[doc(hidden)]
 pub mod player;
 mod prefetch;
@@ -26,13 +27,14 @@ mod timing;
 #[doc(hidden)]
 pub mod worker;
 
-pub use backend::{Backend, Config, OpenError, open};
+pub use config::{Backend, Config, OpenError};
 pub use cpu::Cpu;
 #[doc(hidden)]
 pub use dumping::Dumps;
-#[doc(hidden)]
-pub use runtime::Rescue;
+pub use open::open;
 pub use runtime::{Halt, Runtime, RuntimeInfo};
+#[doc(hidden)]
+pub use runtime::{MemoryUse, Rescue};
 #[doc(hidden)]
 pub use timing::{Timing, Timings};
 

@@ -9,8 +9,6 @@ use graphcts_interp::rules::Vendor;
 use graphcts_interp::trace::{Answer, Ending, Snapshot};
 use serde::{Deserialize, Serialize};
 
-use crate::soak::MemoryUse;
-
 /// A graph runtime under test. It plays one case at a time: `begin`, then calls and looks, then `end`.
 ///
 /// It only reports. It never corrects, retries or validates what the runtime is being tested on.
@@ -97,6 +95,16 @@ impl std::fmt::Display for RuntimeInfo {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} ({}, {})", self.backend, self.device, self.version)
     }
+}
+
+/// The memory in use, where a runtime can tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
+pub struct MemoryUse {
+    /// The resident bytes of the worker.
+    pub host: Option<u64>,
+    /// The bytes in use on the device, by any process.
+    pub device: Option<u64>,
 }
 
 /// Why a runtime cannot go on with a case.

@@ -7,7 +7,7 @@ use graphcts_interp::case::{Action, Case, Scope};
 use graphcts_interp::trace::{Answer, Snapshot};
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::{Halt, Runtime, RuntimeInfo};
+use crate::runtime::{Halt, MemoryUse, Runtime, RuntimeInfo};
 
 /// How often memory is read.
 const READINGS: u64 = 10;
@@ -19,15 +19,6 @@ const ROUNDS_IN_FLIGHT: u64 = 64;
 pub struct Repeat {
     pub steps: Range<usize>,
     pub rounds: u64,
-}
-
-/// The memory in use, where a runtime can tell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct MemoryUse {
-    /// The resident bytes of the worker.
-    pub host: Option<u64>,
-    /// The bytes in use on the device, by any process.
-    pub device: Option<u64>,
 }
 
 /// Readings of memory, each with the round after which it was taken.

@@ -7,11 +7,11 @@ use graphcts::backends::faults::Fault;
 use graphcts::backends::worker::Launcher;
 use graphcts::backends::{Backend, Config};
 use graphcts::bench::Shape;
-use graphcts::campaign::Trial;
 use graphcts::generate::{self, Features};
 use graphcts::interp::case::{Action, Case};
 use graphcts::interp::{predict, text};
 use graphcts::reduce::{self, Exhibit, Lab, Reducer};
+use graphcts::trial::Trial;
 
 /// As in the `graphcts` command.
 #[global_allocator]

@@ -11,10 +11,11 @@ use clap::Parser;
 use graphcts::backends::worker::{Launcher, Pipeline, serve};
 use graphcts::backends::{Backend, Config, Cpu, player};
 use graphcts::bench::Shape;
-use graphcts::campaign::{self, Generated, Options, Trial};
+use graphcts::campaign::{self, Generated, Options};
 use graphcts::generate::Features;
 use graphcts::interp::case::Case;
 use graphcts::interp::{Keyword, predict};
+use graphcts::trial::Trial;
 
 /// As in the `graphcts` command.
 #[global_allocator]

@@ -58,7 +58,8 @@ pub mod soak;
 mod source;
 #[doc(hidden)]
 pub mod traces;
-mod trial;
+#[doc(hidden)]
+pub mod trial;
 #[doc(hidden)]
 pub mod trigger;
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use graphcts_backends::soak::{MemoryUse, Repeat};
+use graphcts_backends::MemoryUse;
+use graphcts_backends::soak::Repeat;
 use graphcts_backends::worker::{Job, Pipeline, PipelineError, ProtocolError};
 use graphcts_interp::case::Action;
 use graphcts_interp::trace::Ending;

@@ -27,32 +27,36 @@
 mod keyword;
 
 pub mod case;
+mod checks;
 pub mod dataflow;
 mod device;
 #[doc(hidden)]
 pub mod expectations;
 mod graph;
+mod interpret;
 pub mod kernels;
 #[doc(hidden)]
 pub mod limits;
 mod machine;
 mod name;
+mod node_type;
 pub mod op;
 #[doc(hidden)]
 pub mod prediction;
 #[doc(hidden)]
 pub mod route;
 pub mod rules;
+mod space;
 pub mod text;
 pub mod trace;
 mod undefined;
 
+#[doc(hidden)]
+pub use interpret::{follow, last_writer, predict};
 pub use keyword::Keyword;
 #[doc(hidden)]
 pub use machine::{GraphView, Inspector, NodeView, Simulator, survey};
 pub use name::{Name, Path};
-#[doc(hidden)]
-pub use prediction::{follow, predict};
 pub use undefined::Undefined;
 #[doc(hidden)]
 pub use undefined::suggest;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::op::NodeType;
+use crate::node_type::NodeType;
 use crate::{Name, Path};
 
 /// The status of a call. CUDA and HIP give the same numbers to the codes that they share.

@@ -4,7 +4,8 @@ mod common;
 
 use common::{case, defined};
 use graphcts_interp::case::{Action, Case};
-use graphcts_interp::prediction::{Prediction, last_writer};
+use graphcts_interp::last_writer;
+use graphcts_interp::prediction::Prediction;
 use graphcts_interp::rules::Rule;
 use graphcts_interp::trace::{Answer, Status};
 use graphcts_interp::{follow, predict};

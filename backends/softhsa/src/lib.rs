@@ -12,6 +12,7 @@
 mod code_object;
 mod device;
 mod hsa;
+mod loader;
 mod mapping;
 mod memory;
 mod queue;

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use crate::hsa::loaded_kernel;
+use crate::loader::loaded_kernel;
 use crate::signal::Signal;
 use crate::stop::{Access, Stop};
 use crate::work::Dispatch;

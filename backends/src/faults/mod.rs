@@ -17,8 +17,8 @@ use graphcts_interp::trace::{Answer, Snapshot, Status};
 
 pub use catalogue::Fault;
 
+use crate::MemoryUse;
 use crate::runtime::{Halt, Rescue, Runtime, RuntimeInfo};
-use crate::soak::MemoryUse;
 use history::History;
 
 /// A stream that the case knows nothing of, so that work on it is ordered with nothing.

@@ -21,9 +21,10 @@ use graphcts_interp::Name;
 use graphcts_interp::case::{Action, Case, MAIN_STREAM};
 use graphcts_interp::trace::{Answer, Snapshot};
 
+use crate::MemoryUse;
 use crate::OpenError;
 use crate::runtime::{Halt, Rescue, Runtime, RuntimeInfo};
-use crate::soak::{MemoryUse, resident_bytes};
+use crate::soak::resident_bytes;
 use api::{Api, Error, Handle, Result};
 use graphs::Graphs;
 use host::HostSide;

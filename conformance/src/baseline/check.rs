@@ -7,10 +7,11 @@ use graphcts_backends::worker::{Pipeline, PipelineError};
 use graphcts_interp::Keyword;
 
 use super::{Baseline, Entry, Version};
-use crate::campaign::{Known, Options, Trial, default_deadline};
+use crate::campaign::{Known, Options, default_deadline};
 use crate::judge::{Divergence, Verdict};
 use crate::reduce::HANG_PATIENCE;
 use crate::results::{Checked, Gate, Seen, Shard, State};
+use crate::trial::Trial;
 use crate::trigger::{Trigger, Way};
 
 /// How often a case must pass to count as fixed, since a race may show only now and then.

@@ -1,6 +1,6 @@
 //! Timing graph operations on a runtime. `docs/bench.md` says what is measured, and how.
 //!
-//! A [`Workload`] is a graph of some [`Shape`] or from a case. [`measure`] plays cases that are made
+//! A [`Workload`] is a graph of some [`Shape`] or from a case. [`measure()`] plays cases that are made
 //! from it, checks their results against the interpreter, and gives a [`Report`]. [`compare`] holds
 //! that against an earlier one.
 

@@ -21,7 +21,6 @@ use graphcts_interp::case::Case;
 use graphcts_interp::rules::{Coverage, Hazard};
 use graphcts_interp::trace::{Ending, Trace};
 
-pub use crate::trial::Trial;
 pub use findings::Known;
 pub use supply::Generated;
 
@@ -30,6 +29,7 @@ use crate::output::{WriteError, write_whole};
 use crate::reduce::{self, Exhibit, Lab};
 use crate::results::{Gate, Plan, Results, Summary, tally};
 use crate::traces::{Record, Recorder, TraceError};
+use crate::trial::Trial;
 use crate::trigger::Sighting;
 use dossier::Archive;
 use findings::Findings;

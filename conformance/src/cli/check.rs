@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use graphcts::campaign::Trial;
 use graphcts::diagnostic::{Diagnostic, printable};
 use graphcts::files::Loaded;
 use graphcts::interp::case::Action;
@@ -13,6 +12,7 @@ use graphcts::interp::rules::Rule;
 use graphcts::interp::{expectations, predict};
 use graphcts::portability::Adviser;
 use graphcts::results::counted;
+use graphcts::trial::Trial;
 
 use super::{Exit, Outcome, load, tell};
 

@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use graphcts::campaign::Trial;
 use graphcts::dump::{self, Dump};
 use graphcts::files::Source;
 use graphcts::interp::trace::Reason;
 use graphcts::portability::{self, Adviser};
+use graphcts::trial::Trial;
 
 use super::{Exit, Outcome};
 

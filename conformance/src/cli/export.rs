@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use graphcts::backends::worker::Pipeline;
-use graphcts::campaign::Trial;
 use graphcts::diagnostic::{Diagnostic, printable};
 use graphcts::export::{self, Dialect};
 use graphcts::files::{Loaded, Source};
@@ -14,6 +13,7 @@ use graphcts::interp::trace::Trace;
 use graphcts::judge::{Divergence, Verdict};
 use graphcts::output::{file_name, write_whole};
 use graphcts::picture::Picture;
+use graphcts::trial::Trial;
 
 use super::{Exit, Failure, Outcome, backend, tell, tell_dropped};
 

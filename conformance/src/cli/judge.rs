@@ -3,13 +3,13 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use graphcts::campaign::Trial;
 use graphcts::diagnostic::Diagnostic;
 use graphcts::files::Source;
 use graphcts::interp::rules::Vendor;
 use graphcts::judge::{self, verdict_of};
 use graphcts::results::counted;
 use graphcts::traces::{self, Record};
+use graphcts::trial::Trial;
 use rayon::prelude::*;
 
 use super::{Exit, Outcome};

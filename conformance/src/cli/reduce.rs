@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use graphcts::backends::Backend;
 use graphcts::backends::worker::PipelineError;
-use graphcts::campaign::{Trial, default_deadline};
+use graphcts::campaign::default_deadline;
 use graphcts::diagnostic::{Diagnostic, printable};
 use graphcts::files::Source;
 use graphcts::interp::rules::Hazard;
 use graphcts::judge::Verdict;
 use graphcts::output::{check_writable, write_whole};
 use graphcts::reduce::{Exhibit, Lab, Reducer};
+use graphcts::trial::Trial;
 
 use super::{Exit, Failure, Outcome, backend, check, keyword, tell};
 

@@ -4,7 +4,7 @@
 //! exits with 1 on the first fault. It is written in CUDA's spelling, and renamed for HIP.
 //!
 //! ```
-//! use graphcts::campaign::Trial;
+//! use graphcts::trial::Trial;
 //! use graphcts::export::{Dialect, program};
 //! use graphcts::interp::text::parse;
 //!

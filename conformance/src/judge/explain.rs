@@ -2,7 +2,7 @@
 
 use graphcts_interp::Keyword;
 use graphcts_interp::case::{Action, Case};
-use graphcts_interp::prediction::last_writer;
+use graphcts_interp::last_writer;
 use graphcts_interp::trace::{Ending, GUARD_BYTE, Overrun, Trace};
 
 use super::{Divergence, Symptom, Verdict};

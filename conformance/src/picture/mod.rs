@@ -19,8 +19,8 @@ mod moments;
 mod svg;
 
 use graphcts_interp::case::Case;
+use graphcts_interp::last_writer;
 use graphcts_interp::op::Op;
-use graphcts_interp::prediction::last_writer;
 use graphcts_interp::text::parameter_printer;
 use graphcts_interp::trace::{Blame, Detail, Trace};
 use graphcts_interp::{GraphView, Name, NodeView};

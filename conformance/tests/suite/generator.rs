@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use graphcts::campaign::Trial;
 use graphcts::generate::{self, CORPUS_ONLY, Feature, Features};
 use graphcts::interp::case::{Action, Case, Route};
 use graphcts::interp::op::NodeType;
@@ -10,6 +9,7 @@ use graphcts::interp::prediction::Prediction;
 use graphcts::interp::rules::{Coverage, Effect, Rule};
 use graphcts::interp::trace::{Answer, Status};
 use graphcts::interp::{Keyword, follow, predict, route, text};
+use graphcts::trial::Trial;
 use rayon::prelude::*;
 
 use crate::common::Folder;

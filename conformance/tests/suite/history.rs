@@ -3,13 +3,14 @@
 use graphcts::backends::worker::{self, Launcher, Pipeline};
 use graphcts::backends::{Backend, Config, Cpu, Halt, Runtime, RuntimeInfo};
 use graphcts::baseline::Baseline;
-use graphcts::campaign::{self, Known, Options, Trial};
+use graphcts::campaign::{self, Known, Options};
 use graphcts::files::Source;
 use graphcts::interp::case::{Action, Case};
 use graphcts::interp::trace::{Answer, Snapshot, Status};
 use graphcts::interp::{Name, text};
 use graphcts::judge::Verdict;
 use graphcts::results::Results;
+use graphcts::trial::Trial;
 
 use crate::common::Folder;
 

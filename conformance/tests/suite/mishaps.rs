@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use graphcts::backends::worker::{Launcher, Pipeline};
 use graphcts::backends::{Backend, Config};
-use graphcts::campaign::Trial;
 use graphcts::interp::text;
 use graphcts::interp::trace::Ending;
+use graphcts::trial::Trial;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::{Folder, hip_libraries};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use graphcts::campaign::Trial;
 use graphcts::interp::text;
+use graphcts::trial::Trial;
 use graphcts::trigger::Trigger;
 
 use crate::common::Folder;

@@ -2,13 +2,13 @@
 
 use std::fs::File;
 
-use graphcts::campaign::Trial;
 use graphcts::interp::op::NodeType;
 use graphcts::interp::rules::{Coverage, Effect, Rule};
 use graphcts::interp::trace::Contents;
 use graphcts::interp::{Keyword, text};
 use graphcts::judge::Verdict;
 use graphcts::traces::{self, Header, Record, Recorder};
+use graphcts::trial::Trial;
 
 use crate::common::{Folder, in_repository};
 

@@ -9,8 +9,9 @@ mod query;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::space::Space;
 pub use action::{Action, Call, CaptureMode, InstantiateFlags, Scope};
-pub use buffer::{Buffer, Initial, Space};
+pub use buffer::{Buffer, Initial};
 pub use edge::{Dependency, Edge, EdgeData};
 #[doc(hidden)]
 pub use expect::{Expect, ExpectCall, ExpectMemory};

@@ -6,9 +6,10 @@
 use super::lookup::Owner;
 use super::{Machine, Objects, outside_model};
 use crate::case::{InstantiateFlags, Space};
+use crate::checks::Stop;
 use crate::graph::Graph;
 use crate::op::{Op, World};
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 use crate::{Name, Path, Undefined};
 
 #[derive(Debug, Default)]

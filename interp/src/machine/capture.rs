@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::streams::{Event, Frontier};
 use super::{Machine, outside_model};
 use crate::case::{Action, CaptureMode, Dependency, Query};
+use crate::checks::Stop;
 use crate::op::Op;
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 use crate::{Name, Path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

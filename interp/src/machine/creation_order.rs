@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::update::Updater;
 use crate::Path;
 use crate::case::EdgeData;
+use crate::checks::Stop;
 use crate::graph::Graph;
 use crate::op::Placement;
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 
 /// The call that pairs so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

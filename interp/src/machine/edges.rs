@@ -5,9 +5,10 @@ use smallvec::SmallVec;
 use super::Machine;
 use crate::Path;
 use crate::case::{Dependency, Edge, EdgeData};
+use crate::checks::{Checks, Stop};
 use crate::graph::Graph;
 use crate::op::Op;
-use crate::rules::{Checks, Hazard, Rule, Stop};
+use crate::rules::{Hazard, Rule};
 
 const TRIGGER_PORT: u8 = 1;
 const LAUNCH_PORT: u8 = 2;

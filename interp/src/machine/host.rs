@@ -3,9 +3,10 @@
 use super::Machine;
 use super::streams::Event;
 use crate::case::{Action, Scope, Space};
+use crate::checks::Stop;
 use crate::op::{Region, SemaphoreValue, World, check_delay};
 use crate::prediction::Sight;
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 use crate::{Name, Undefined, limits};
 
 impl Machine {

@@ -7,9 +7,10 @@ use super::lookup::Owner;
 use super::nodes::{is_conditional, is_memory_node};
 use super::{Exec, Machine, Pairing, outside_model};
 use crate::case::{InstantiateFlags, Space};
+use crate::checks::Stop;
 use crate::graph::{Graph, Node};
 use crate::op::{NodeType, Op, World};
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 use crate::{Name, Path};
 
 /// Where the nodes being checked are.

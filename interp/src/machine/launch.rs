@@ -3,8 +3,9 @@
 use super::streams::Event;
 use super::{Machine, Pairing, outside_model};
 use crate::Name;
+use crate::checks::Stop;
 use crate::device::EventNodes;
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 
 impl Machine {
     pub(super) fn launch(&mut self, name: &Name, stream: &Name) -> Result<(), Stop> {

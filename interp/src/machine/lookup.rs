@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::streams::{Event, Stream};
 use super::{Exec, Objects};
 use crate::case::{Action, Space};
+use crate::checks::Stop;
 use crate::graph::{Graph, Node};
 use crate::op::{BufferFacts, Op, World};
-use crate::rules::Stop;
 use crate::{Name, Undefined};
 
 /// What holds a graph.

@@ -28,10 +28,11 @@ pub use inspector::{GraphView, Inspector, NodeView};
 pub use simulator::Simulator;
 
 use crate::case::{Action, Case, InstantiateFlags, Space};
+use crate::checks::{Checks, Refusal, Stop};
 use crate::device::{Device, TaskId};
 use crate::graph::Graph;
 use crate::prediction::{Outcome, Prediction, Sight, Writer};
-use crate::rules::{Checks, Effect, Refusal, Rule, Stop};
+use crate::rules::{Effect, Rule};
 use crate::trace::{Answer, Blame, Detail, Reason, Status};
 use crate::{Name, Undefined, limits};
 use allocation::Allocation;

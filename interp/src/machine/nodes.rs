@@ -8,9 +8,10 @@ use super::edges::Source;
 use super::lookup::Owner;
 use super::{Machine, outside_model};
 use crate::case::Dependency;
+use crate::checks::Stop;
 use crate::graph::{Given, Graph, Handle, Inner, Node};
 use crate::op::{Attributes, Conditional, Flaw, Kernel, Op, World};
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 use crate::{Name, Path, Undefined, limits};
 
 pub(super) fn is_memory_node(node: &Node) -> bool {

@@ -2,9 +2,10 @@
 
 use super::{Machine, outside_model};
 use crate::case::Query;
+use crate::checks::Stop;
 use crate::graph::{Graph, Node};
 use crate::op::{Parameters, World};
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 use crate::trace::{Detail, ListedNode, Topology};
 use crate::{Name, Path, Undefined};
 

@@ -7,9 +7,10 @@ use super::creation_order::Caller;
 use super::nodes::{is_conditional, is_memory_node};
 use super::update::{Updater, is_waivable};
 use super::{Machine, Pairing, outside_model};
+use crate::checks::Stop;
 use crate::graph::{Given, Node};
 use crate::op::{Flaw, Kernel, NodeType, Op, Placement};
-use crate::rules::{Hazard, Rule, Stop};
+use crate::rules::{Hazard, Rule};
 use crate::{Name, Path};
 
 /// The parameters that `node` has after a setter gave it `op`. Its attributes stay.
@@ -44,7 +45,7 @@ impl Machine {
             Op::Conditional(conditional) => {
                 self.objects.handle_number(&conditional.handle).map(drop)
             }
-            _ => match op.check(&self.objects, &mut crate::rules::Checks::default()) {
+            _ => match op.check(&self.objects, &mut crate::checks::Checks::default()) {
                 Err(Stop::Refused(_)) => Ok(()),
                 checked => checked,
             },

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::{Machine, outside_model};
 use crate::case::Space;
+use crate::checks::Stop;
 use crate::device::{Origin, TaskId};
 use crate::graph::Given;
 use crate::op::{Op, World};
-use crate::rules::{Rule, Stop};
+use crate::rules::Rule;
 use crate::{Name, Undefined};
 
 #[derive(Debug, Default)]

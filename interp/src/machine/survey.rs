@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::Machine;
 use super::update::Updater;
 use crate::case::{Buffer, Case, EdgeData, Space};
+use crate::checks::{Checks, Refusal, Stop};
 use crate::graph::{Given, Graph, Inner};
 use crate::op::{Op, Placement};
-use crate::rules::{Checks, Refusal, Rule, Stop};
+use crate::rules::Rule;
 use crate::{Keyword, Name, Path, Undefined};
 
 /// A node of a graph of which only the structure is known.

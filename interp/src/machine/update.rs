@@ -7,9 +7,10 @@ use super::lookup::Owner;
 use super::nodes::is_memory_node;
 use super::{Machine, Objects, Pairing, outside_model};
 use crate::case::InstantiateFlags;
+use crate::checks::{Checks, Stop};
 use crate::graph::{Graph, Node};
 use crate::op::{Op, Placement};
-use crate::rules::{Checks, Hazard, Rule, Stop};
+use crate::rules::{Hazard, Rule};
 use crate::{Name, Path};
 
 /// One attempt to give an executable graph the parameters of another graph.

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Footprint, Region, World, check_opaque_operand};
-use crate::rules::{Checks, Rule, Stop};
+use crate::checks::{Checks, Stop};
+use crate::rules::Rule;
 use crate::{Name, Undefined};
 
 /// The most operations in one batch.

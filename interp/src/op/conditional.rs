@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::World;
 use crate::Name;
-use crate::rules::{Checks, Rule, Stop};
+use crate::checks::{Checks, Stop};
+use crate::rules::Rule;
 
 keywords! {
     /// How the value of its handle steers a conditional node.

@@ -2,7 +2,8 @@
 
 use super::{Function, MemoryOp, Op};
 use crate::Undefined;
-use crate::rules::{Checks, Rule, Stop};
+use crate::checks::{Checks, Stop};
+use crate::rules::Rule;
 
 keywords! {
     /// A mistake that the player makes on purpose when it passes node parameters.

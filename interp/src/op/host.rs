@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Access, Region, World, check_delay, check_opaque_operand};
 use crate::Undefined;
-use crate::rules::Stop;
+use crate::checks::Stop;
 
 /// The parameters of a host node. Every call is logged. With `dst`, another function runs, which
 /// also does what the `mix` kernel does.

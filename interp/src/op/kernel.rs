@@ -5,8 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Placement, Region, World, check_delay, check_opaque_operand};
+use crate::checks::{Checks, Stop};
 use crate::kernels::{self, OddArguments};
-use crate::rules::{Checks, Rule, Stop};
+use crate::rules::Rule;
 use crate::{Name, Undefined, limits};
 
 keywords! {

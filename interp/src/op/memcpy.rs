@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Placement, Region, World};
-use crate::case::Space;
-use crate::rules::{Checks, Hazard, Rule, Stop};
+use crate::checks::{Checks, Stop};
+use crate::rules::{Hazard, Rule};
+use crate::space::Space;
 use crate::{Name, Undefined};
 
 keywords! {
@@ -133,7 +134,7 @@ impl Memcpy {
         if (operand.pitch == 0 && !self.is_linear()) || (operand.rows == 0 && self.depth > 1) {
             checks.allow(Rule::MemcpyDense)?;
         }
-        checks.require_within(Rule::MemcpyInBounds, &self.span(operand), buffer)?;
+        self.span(operand).require_within(buffer, Rule::MemcpyInBounds, checks)?;
         match (operand.told_type(buffer.space), buffer.space) {
             (MemoryType::Device, space) if space.is_host() => {
                 checks.require(Rule::MemcpyMemoryType, space != Space::Pageable)?;

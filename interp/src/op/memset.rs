@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Region, World};
-use crate::rules::{Checks, Rule, Stop};
+use crate::checks::{Checks, Stop};
+use crate::rules::Rule;
 use crate::{Name, Undefined};
 
 /// The parameters of a memset node.
@@ -64,7 +65,7 @@ impl Memset {
             checks.require(Rule::MemsetPitch, fits)?;
         }
         checks.require(Rule::MemsetReachable, buffer.space.is_reachable_from_device())?;
-        checks.require_within(Rule::MemsetInBounds, &self.span(), buffer)?;
+        self.span().require_within(buffer, Rule::MemsetInBounds, checks)?;
         if buffer.space.is_host() {
             checks.allow(Rule::MemsetHostMemory)?;
         }

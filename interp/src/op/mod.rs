@@ -13,6 +13,7 @@ mod semaphore;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::node_type::NodeType;
 pub use batch::{BarrierKind, Comparison, MemoryOp, Word};
 pub use conditional::{Conditional, ConditionalKind};
 pub use flaw::Flaw;
@@ -23,30 +24,10 @@ pub use memset::Memset;
 pub use parameters::Parameters;
 pub use semaphore::SemaphoreValue;
 
-use crate::case::Space;
-use crate::rules::{Checks, Rule, Stop};
+use crate::checks::{Checks, Stop};
+use crate::rules::Rule;
+use crate::space::Space;
 use crate::{Name, Path, Undefined};
-
-keywords! {
-    /// The type of a node, as the runtimes tell them apart.
-    #[non_exhaustive]
-    pub enum NodeType {
-        Kernel = "kernel",
-        Memcpy = "memcpy",
-        Memset = "memset",
-        Host = "host",
-        Child = "child",
-        Empty = "empty",
-        EventWait = "event-wait",
-        EventRecord = "event-record",
-        SemaphoreSignal = "semaphore-signal",
-        SemaphoreWait = "semaphore-wait",
-        Alloc = "alloc",
-        Free = "free",
-        Batch = "batch",
-        Conditional = "conditional",
-    }
-}
 
 /// The type and parameters of a node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -121,6 +102,25 @@ impl Region {
     /// The offset after its last byte.
     pub fn end(&self) -> u64 {
         u64::from(self.offset) + u64::from(self.size)
+    }
+
+    /// Refuses the call under `rule` unless this region ends within `buffer`.
+    fn require_within(
+        &self,
+        buffer: BufferFacts,
+        rule: Rule,
+        checks: &mut Checks,
+    ) -> Result<(), Stop> {
+        let within = self.end() <= buffer.size.into();
+        if !within {
+            // A runtime notices only if it knows the allocation, and the region starts inside it.
+            let is_known = matches!(buffer.space, Space::Device | Space::Pinned | Space::Graph);
+            if !is_known || self.offset >= buffer.size {
+                return Err(self.past_the_end(buffer.size).into());
+            }
+            checks.overrun.push(buffer.index);
+        }
+        checks.require(rule, within)
     }
 
     /// The error for this region in a buffer of only `size` bytes.

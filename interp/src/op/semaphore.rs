@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::World;
 use crate::Name;
-use crate::rules::{Checks, Rule, Stop};
+use crate::checks::{Checks, Stop};
+use crate::rules::Rule;
 
 /// A semaphore, and the value that it is raised to or waited for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,15 +1,14 @@
-//! The rules: a catalogue, and the means by which the interpreter applies them.
+//! The rules, and what each rests on.
 
 mod catalogue;
-mod checks;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 pub use catalogue::Rule;
-pub(crate) use checks::{Checks, Refusal, Stop};
 
+use crate::node_type::NodeType;
 use crate::trace::{Reason, Status};
 
 keywords! {
@@ -173,11 +172,11 @@ pub struct Coverage {
 
 impl Coverage {
     /// Whether a node of this type was created.
-    pub fn has_node_type(&self, node_type: crate::op::NodeType) -> bool {
+    pub fn has_node_type(&self, node_type: NodeType) -> bool {
         self.node_types & 1 << node_type as u32 != 0
     }
 
-    pub(crate) fn insert_node_type(&mut self, node_type: crate::op::NodeType) {
+    pub(crate) fn insert_node_type(&mut self, node_type: NodeType) {
         self.node_types |= 1 << node_type as u32;
     }
 

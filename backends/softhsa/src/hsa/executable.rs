@@ -1,73 +1,12 @@
 //! Loading code objects, and looking up their kernels and variables.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_void};
-use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Info, Out, Status, array, give};
-use crate::code_object::{CodeObject, Kernel, Variable};
-use crate::memory::{Pool, memory};
+use crate::code_object::CodeObject;
+use crate::loader::{Definition, Symbol, loader};
+use crate::memory::memory;
 use crate::stop::gap;
-
-enum Definition {
-    Kernel(Arc<Kernel>),
-    Variable { address: u64, size: u64 },
-}
-
-struct Symbol {
-    executable: u64,
-    name: String,
-    definition: Definition,
-}
-
-/// Readers and symbols by handle. A kernel's symbol handle is also its kernel object.
-struct Loader {
-    last_handle: u64,
-    readers: BTreeMap<u64, Vec<u8>>,
-    symbols: BTreeMap<u64, Symbol>,
-}
-
-fn loader() -> MutexGuard<'static, Loader> {
-    static LOADER: Mutex<Loader> =
-        Mutex::new(Loader { last_handle: 0, readers: BTreeMap::new(), symbols: BTreeMap::new() });
-    LOADER.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Loader {
-    fn new_handle(&mut self) -> u64 {
-        self.last_handle += 1;
-        self.last_handle
-    }
-
-    fn define(&mut self, executable: u64, name: String, definition: Definition) {
-        let handle = self.new_handle();
-        self.symbols.insert(handle, Symbol { executable, name, definition });
-    }
-
-    fn load(&mut self, executable: u64, code: CodeObject) -> io::Result<()> {
-        for kernel in code.kernels {
-            self.define(executable, kernel.symbol.clone(), Definition::Kernel(Arc::new(kernel)));
-        }
-        for Variable { name, size, initial } in code.variables {
-            let mut memory = memory();
-            let address = memory.allocate(Pool::DeviceCoarse, size.max(1))?;
-            let bytes =
-                memory.bytes_mut(address, initial.len() as u64).map_err(io::Error::other)?;
-            bytes.copy_from_slice(&initial);
-            self.define(executable, name, Definition::Variable { address, size });
-        }
-        Ok(())
-    }
-}
-
-/// The kernel that a dispatch packet names.
-pub fn loaded_kernel(kernel_object: u64) -> Option<Arc<Kernel>> {
-    match &loader().symbols.get(&kernel_object)?.definition {
-        Definition::Kernel(kernel) => Some(Arc::clone(kernel)),
-        Definition::Variable { .. } => None,
-    }
-}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hsa_code_object_reader_create_from_memory(

@@ -18,8 +18,6 @@ use std::ffi::c_void;
 use std::io;
 use std::mem::MaybeUninit;
 
-pub use executable::loaded_kernel;
-
 /// `hsa_status_t`
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]

@@ -1,16 +1,11 @@
-//! Choosing and opening a backend.
+//! Which runtime is wanted, and why it may not be there.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cpu::Cpu;
-use crate::cuda::Cuda;
-use crate::dumping::{Dumping, Dumps};
-use crate::faults::{Fault, Faulty};
-use crate::gpu::Gpu;
-use crate::hip::Hip;
-use crate::runtime::Runtime;
+use crate::dumping::Dumps;
+use crate::faults::Fault;
 
 graphcts_interp::keywords! {
     /// A kind of runtime.
@@ -83,24 +78,4 @@ impl OpenError {
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
-}
-
-/// Opens a runtime in this process. A vendor's runtime may crash or hang it.
-pub fn open(config: &Config) -> Result<Box<dyn Runtime>, OpenError> {
-    if config.fault.is_some() && config.backend.is_hardware() {
-        return Err(OpenError::new("faults are never planted on a real GPU"));
-    }
-    let runtime: Box<dyn Runtime> = match config.backend {
-        Backend::Cuda => Box::new(Gpu::new(Cuda::open(config)?)?),
-        Backend::Hip | Backend::HipSoft => Box::new(Gpu::new(Hip::open(config)?)?),
-        Backend::Cpu => Box::new(Cpu::new(config.seed)),
-    };
-    let runtime = match &config.dumps {
-        Some(dumps) => Box::new(Dumping::new(runtime, dumps.clone())),
-        None => runtime,
-    };
-    Ok(match config.fault {
-        Some(fault) => Box::new(Faulty::new(runtime, fault)),
-        None => runtime,
-    })
 }

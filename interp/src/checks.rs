@@ -1,8 +1,6 @@
 //! Applying rules to one call after another, and noting which ones decided.
 
-use super::{Coverage, Hazard, Rule};
-use crate::case::Space;
-use crate::op::{BufferFacts, Region};
+use crate::rules::{Coverage, Hazard, Rule};
 use crate::{Path, Undefined};
 
 /// Why a call does not simply succeed.
@@ -72,25 +70,6 @@ impl Checks {
         }
         self.coverage.broken.insert(rule);
         Err(Stop::Refused(Refusal { rule, node: None, from: None }))
-    }
-
-    /// Refuses the call under `rule` unless `span` ends within `buffer`.
-    pub fn require_within(
-        &mut self,
-        rule: Rule,
-        span: &Region,
-        buffer: BufferFacts,
-    ) -> Result<(), Stop> {
-        let within = span.end() <= buffer.size.into();
-        if !within {
-            // A runtime notices only if it knows the allocation, and the span starts inside it.
-            let is_known = matches!(buffer.space, Space::Device | Space::Pinned | Space::Graph);
-            if !is_known || span.offset >= buffer.size {
-                return Err(span.past_the_end(buffer.size).into());
-            }
-            self.overrun.push(buffer.index);
-        }
-        self.require(rule, within)
     }
 
     /// Lets the call go on by `rule`. It never fails, and returns a result to read like `require`.
