@@ -1,10 +1,10 @@
 //! Alloc and free nodes: lifetimes across launches and graphs.
 
 use graphcts_interp::case::{Action, InstantiateFlags, MAIN_STREAM, Query, Space};
-use graphcts_interp::op::{Memcpy, Memset, Op, Operand, Region};
+use graphcts_interp::op::{Memset, Op, Region};
 use graphcts_interp::{Name, Path};
 
-use super::builder::Builder;
+use super::builder::{Builder, copy};
 use super::features::Feature;
 
 /// What twins of a graph with an allocation have in common.
@@ -16,9 +16,14 @@ struct Pattern {
     in_child: bool,
 }
 
-fn whole_copy(src: &Region, dst: &Region) -> Op {
-    let operand = |region: &Region| Operand::at(region.buffer.clone(), region.offset);
-    Op::Memcpy(Memcpy::linear(operand(src), operand(dst), src.size.min(dst.size)))
+/// What happens between the first launch and the second.
+#[derive(Clone, Copy)]
+enum Sequel {
+    Update,
+    FreeInAnotherGraph,
+    FreeOnHost,
+    InstantiateAnew,
+    Nothing,
 }
 
 impl Builder {
@@ -36,8 +41,16 @@ impl Builder {
         let exec = self.instantiate_with(&graph, flags);
         self.launch(&exec, &MAIN_STREAM);
 
-        match self.dice.between(0, 5) {
-            0 | 1 if self.has(Feature::Update) => {
+        use Sequel::*;
+        match self.dice.one_of([
+            Update,
+            Update,
+            FreeInAnotherGraph,
+            FreeOnHost,
+            InstantiateAnew,
+            Nothing,
+        ]) {
+            Update if self.has(Feature::Update) => {
                 let (twin, _) = self.graph_with_allocation(pattern);
                 if self.maybe(Feature::Refusals, 15) {
                     self.instantiate(&twin);
@@ -49,12 +62,12 @@ impl Builder {
                 }
                 self.update(&exec, &twin);
             }
-            2 if !pattern.frees => self.free_in_another_graph(&scratch),
-            3 if !pattern.frees => {
+            FreeInAnotherGraph if !pattern.frees => self.free_in_another_graph(&scratch),
+            FreeOnHost if !pattern.frees => {
                 self.sync();
                 self.push(Action::Release { buffer: scratch.buffer });
             }
-            4 => {
+            InstantiateAnew => {
                 self.push(Action::DestroyExec { exec });
                 self.run(&graph);
                 return;
@@ -70,7 +83,7 @@ impl Builder {
         let (scratch, graph) = (self.buffer(size, Space::Graph), self.graph());
         let alloc = self.add(&graph, Op::Alloc { buffer: scratch.buffer.clone() }, &[]);
         let filler = if pattern.fills_by_copy {
-            whole_copy(&self.buffer(size, Space::Device), &scratch)
+            Op::Memcpy(copy(&self.buffer(size, Space::Device), &scratch))
         } else {
             Op::Memset(Memset::bytes(scratch.clone(), self.dice.word() as u8))
         };
@@ -80,7 +93,7 @@ impl Builder {
         let read = |index| {
             let out = self.buffer(64, Space::Device);
             let op = if index == 1 {
-                whole_copy(&scratch, &out)
+                Op::Memcpy(copy(&scratch, &out))
             } else {
                 self.mix_op(Some(&scratch), &out)
             };

@@ -3,7 +3,7 @@
 use graphcts_interp::case::{
     Action, Buffer, Case, Dependency, InstantiateFlags, MAIN_STREAM, Query, Scope, Space,
 };
-use graphcts_interp::op::{Flaw, Function, Kernel, Op, Region};
+use graphcts_interp::op::{Flaw, Function, Kernel, Memcpy, Op, Operand, Region};
 use graphcts_interp::{Name, Path};
 
 use super::dice::Dice;
@@ -17,6 +17,12 @@ pub(super) struct Builder {
     pub cell_size: u32,
     /// The next number for each kind of name.
     counters: Vec<(&'static str, u32)>,
+}
+
+/// A copy of as much of `src` as `dst` has room for.
+pub(super) fn copy(src: &Region, dst: &Region) -> Memcpy {
+    let operand = |region: &Region| Operand::at(region.buffer.clone(), region.offset);
+    Memcpy::linear(operand(src), operand(dst), src.size.min(dst.size))
 }
 
 impl Builder {

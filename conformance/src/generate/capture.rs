@@ -1,6 +1,5 @@
 //! The rules of capture itself: nothing runs early, illegal calls, and recovery afterwards.
 
-use graphcts_interp::Keyword;
 use graphcts_interp::case::{Action, CaptureMode, MAIN_STREAM, Query, Scope, Space};
 use graphcts_interp::op::{Dim3, Host, Memset, Op, Region};
 use graphcts_interp::{Name, Path};
@@ -144,7 +143,7 @@ impl Builder {
     /// A capture with one call that is illegal, at least in some modes.
     fn spoilt_capture(&mut self, stage: &Stage) {
         use Mistake::*;
-        let mistake = Mistake::ALL[self.dice.index(Mistake::ALL.len())];
+        let mistake = self.dice.any();
         let (origin, outsider) = (&stage.origin, self.new_stream());
         let work = self.lone_kernel();
         let exec = (mistake == Launch).then(|| {

@@ -1,5 +1,6 @@
 //! Random choices. They use only raw words of proptest's generator, which are the same everywhere.
 
+use graphcts_interp::Keyword;
 use proptest::prelude::Rng;
 use proptest::test_runner::TestRng;
 
@@ -32,6 +33,11 @@ impl Dice {
     /// One of a fixed list.
     pub fn one_of<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
         choices[self.index(N)]
+    }
+
+    /// Any variant of an enum.
+    pub fn any<K: Keyword>(&mut self) -> K {
+        K::ALL[self.index(K::ALL.len())]
     }
 
     /// One of a list that may be empty.

@@ -1,13 +1,13 @@
 //! Shapes that random graphs seldom have, and that runtimes have been seen to get wrong.
 //!
-//! Each graph is launched twice, since a first launch takes other paths
-//! through a runtime than later ones.
+//! Each graph is launched twice, since a first launch takes other paths through a runtime than
+//! later ones.
 
 use graphcts_interp::case::{Action, MAIN_STREAM, Space};
-use graphcts_interp::op::{Host, Kernel, Memcpy, Op, Operand, Region};
+use graphcts_interp::op::{Host, Kernel, Op, Region};
 use graphcts_interp::{Name, Path};
 
-use super::builder::Builder;
+use super::builder::{Builder, copy};
 use super::features::Feature;
 
 /// The bytes that each node of a fan or a big graph owns.
@@ -28,11 +28,6 @@ enum Link {
 
 fn slot(buffer: &Region, index: u32) -> Region {
     Region::new(buffer.buffer.clone(), index * SLOT, SLOT)
-}
-
-fn copy(src: &Region, dst: &Region) -> Op {
-    let operand = |region: &Region| Operand::at(region.buffer.clone(), region.offset);
-    Op::Memcpy(Memcpy::linear(operand(src), operand(dst), src.size))
 }
 
 impl Builder {
@@ -131,7 +126,9 @@ impl Builder {
         let work = self.add(graph, work, &[]);
         let op = match link {
             Link::Direct | Link::InChild => return work,
-            Link::Copy | Link::DisabledCopy => copy(result, &self.buffer(SLOT, Space::Device)),
+            Link::Copy | Link::DisabledCopy => {
+                Op::Memcpy(copy(result, &self.buffer(SLOT, Space::Device)))
+            }
             Link::Host => Op::Host(Host::default()),
             Link::Empty => Op::Empty,
             Link::DisabledKernel => self.lone_kernel(),
@@ -189,7 +186,7 @@ impl Builder {
             (with_second_parent > 0).then(|| self.add(&graph, Op::Kernel(Kernel::default()), &[]));
         for index in 0..width {
             let reader = match self.maybe(Feature::Memcpy, 25) {
-                true => copy(&source, &slot(&results, index)),
+                true => Op::Memcpy(copy(&source, &slot(&results, index))),
                 false => self.paced(Some(&source), &slot(&results, index), false),
             };
             let second = second.iter().filter(|_| index < with_second_parent);
@@ -243,9 +240,9 @@ impl Builder {
             (self.paced(None, &tail(&src), false), self.paced(Some(&tail(&dst)), &sum, false));
         let graph = self.graph();
         let writer = self.add(&graph, writer, &[]);
-        let copied = self.add(&graph, copy(&src, &dst), &[&writer]);
+        let copied = self.add(&graph, Op::Memcpy(copy(&src, &dst)), &[&writer]);
         self.add(&graph, reader, &[&copied]);
-        let small = self.add(&graph, copy(&tail(&src), &aside), &[&writer]);
+        let small = self.add(&graph, Op::Memcpy(copy(&tail(&src), &aside)), &[&writer]);
         if self.has(Feature::Event) {
             let event = self.event();
             self.add(&graph, Op::EventRecord { event }, &[&small]);

@@ -12,6 +12,7 @@ mod emit;
 mod features;
 mod fill;
 mod hunts;
+mod mistakes;
 mod mutate;
 mod operations;
 mod pool;

@@ -4,13 +4,14 @@ use graphcts_interp::case::{
     Action, Call, Dependency, Edge, EdgeData, InstantiateFlags, MAIN_STREAM, Query, Space,
 };
 use graphcts_interp::op::{
-    Arguments, Attributes, Conditional, ConditionalKind, Dim3, Flaw, Host, Memcpy, MemoryOp,
-    MemoryType, Memset, Op, Operand, Region,
+    Arguments, Attributes, Conditional, ConditionalKind, Dim3, Flaw, Host, Kernel, Memcpy,
+    MemoryOp, MemoryType, Memset, NodeType, Op, Operand, Region,
 };
 use graphcts_interp::{Keyword, Name, Path};
 
-use super::builder::Builder;
+use super::builder::{Builder, copy};
 use super::features::Feature;
+use super::mistakes::{BadAllocation, BadConditional, BadEdge, BadParameters, BadSetter, Misuse};
 
 /// A sound graph: `first` before `second`, and `loose` beside them. All three are kernels.
 struct Victim {
@@ -24,8 +25,9 @@ fn edge(from: &Name, to: &Name) -> Edge {
     Edge { from: Dependency::on(from.clone()), to: to.clone() }
 }
 
-fn copy(src: &Region, dst: &Region) -> Memcpy {
-    Memcpy::linear(Operand::at(src.buffer.clone(), 0), Operand::at(dst.buffer.clone(), 0), 16)
+/// A copy of 16 bytes.
+fn short_copy(src: &Region, dst: &Region) -> Memcpy {
+    Memcpy { width: 16, ..copy(src, dst) }
 }
 
 impl Builder {
@@ -52,46 +54,58 @@ impl Builder {
         self.run(&victim.graph);
     }
 
-    /// Parameters at the edge of what is valid, and mostly past it.
     fn bad_parameters(&mut self, victim: &Victim) {
+        use BadParameters::*;
         let (src, dst) = (self.buffer(256, Space::Device), self.buffer(256, Space::Device));
-        let (mut kernel, mut memcpy) = (self.mix(None, &dst), copy(&src, &dst));
-        let mut memset = Memset { element: 4, width: 4, ..Memset::bytes(dst.clone(), 7) };
-        let choice = self.dice.between(0, 19);
-        match choice {
-            0 => kernel.grid.0[self.dice.index(3)] = 0,
-            1 => kernel.grid = Dim3([1, 65_536, 1]),
-            2 => {
-                kernel.block =
-                    Dim3(self.dice.one_of([[0, 1, 1], [1025, 1, 1], [64, 32, 1], [1, 1, 65]]))
+        let (mut kernel, memcpy) = (self.mix(None, &dst), short_copy(&src, &dst));
+        let memset = Memset { element: 4, width: 4, ..Memset::bytes(dst.clone(), 7) };
+        let op = match self.dice.any() {
+            EmptyGrid => {
+                kernel.grid.0[self.dice.index(3)] = 0;
+                Op::Kernel(kernel)
             }
-            3 => kernel.shared = self.dice.one_of([49_153, 1 << 20]),
-            4 => memcpy.width = 0,
-            5 => (memcpy.height, memcpy.dst.pitch, memcpy.src.pitch) = (2, 8, 16),
-            6 => memcpy.dst.offset = self.dice.between(241, 255),
-            7 => {
-                memcpy.src = Operand {
-                    memory_type: Some(MemoryType::Device),
-                    ..Operand::at(self.buffer(64, Space::Pageable).buffer, 0)
-                }
+            TallGrid => Op::Kernel(Kernel { grid: Dim3([1, 65_536, 1]), ..kernel }),
+            Block => {
+                let block = self.dice.one_of([[0, 1, 1], [1025, 1, 1], [64, 32, 1], [1, 1, 65]]);
+                Op::Kernel(Kernel { block: Dim3(block), ..kernel })
             }
-            8 => memset.element = self.dice.one_of([0, 3, 8]),
-            9 => memset.height = 0,
-            10 => memset.offset = self.dice.between(1, 3),
-            11 => (memset.height, memset.pitch) = (2, self.dice.one_of([0, 8, 18])),
-            12 => memset.offset = 248,
-            13 => memset.buffer = self.buffer(64, Space::Pageable).buffer,
-            14 => (memset.element, memset.value) = (self.dice.one_of([1, 2]), 0x12_3456),
-            15 | 16 => return self.bad_attribute(victim, choice == 15),
-            _ => {}
-        }
-        let op = match choice {
-            0..=3 => Op::Kernel(kernel),
-            4..=7 => Op::Memcpy(memcpy),
-            8..=14 => Op::Memset(memset),
-            17 => Op::Batch(vec![MemoryOp::Write(self.word(&dst, 2, false))]),
-            18 => Op::Batch(Vec::new()),
-            _ => Op::SemaphoreSignal(Vec::new()),
+            SharedMemory => {
+                Op::Kernel(Kernel { shared: self.dice.one_of([49_153, 1 << 20]), ..kernel })
+            }
+            EmptyCopy => Op::Memcpy(Memcpy { width: 0, ..memcpy }),
+            NarrowCopyPitch => {
+                let src = Operand { pitch: 16, ..memcpy.src };
+                let dst = Operand { pitch: 8, ..memcpy.dst };
+                Op::Memcpy(Memcpy { src, dst, height: 2, ..memcpy })
+            }
+            CopyPastEnd => {
+                let dst = Operand::at(dst.buffer, self.dice.between(241, 255));
+                Op::Memcpy(Memcpy { dst, ..memcpy })
+            }
+            PageableAsDevice => {
+                let mut src = Operand::at(self.buffer(64, Space::Pageable).buffer, 0);
+                src.memory_type = Some(MemoryType::Device);
+                Op::Memcpy(Memcpy { src, ..memcpy })
+            }
+            MemsetElement => Op::Memset(Memset { element: self.dice.one_of([0, 3, 8]), ..memset }),
+            EmptyMemset => Op::Memset(Memset { height: 0, ..memset }),
+            UnalignedMemset => Op::Memset(Memset { offset: self.dice.between(1, 3), ..memset }),
+            MemsetPitch => {
+                Op::Memset(Memset { height: 2, pitch: self.dice.one_of([0, 8, 18]), ..memset })
+            }
+            MemsetPastEnd => Op::Memset(Memset { offset: 248, ..memset }),
+            PageableMemset => {
+                Op::Memset(Memset { buffer: self.buffer(64, Space::Pageable).buffer, ..memset })
+            }
+            WideMemsetValue => {
+                Op::Memset(Memset { element: self.dice.one_of([1, 2]), value: 0x12_3456, ..memset })
+            }
+            mistake @ (Cooperative | Cluster) => {
+                return self.bad_attribute(victim, mistake == Cooperative);
+            }
+            UnalignedWord => Op::Batch(vec![MemoryOp::Write(self.word(&dst, 2, false))]),
+            EmptyBatch => Op::Batch(Vec::new()),
+            NoSemaphores => Op::SemaphoreSignal(Vec::new()),
         };
         self.add(&victim.graph, op, &[&victim.second]);
     }
@@ -113,12 +127,20 @@ impl Builder {
 
     fn flawed_node(&mut self, victim: &Victim) {
         let (src, dst) = (self.buffer(64, Space::Device), self.buffer(64, Space::Device));
-        let op = match self.dice.between(0, 6) {
-            0 | 1 => self.mix_op(None, &dst),
-            2 => Op::Memcpy(copy(&src, &dst)),
-            3 => Op::Memset(Memset::bytes(dst, 7)),
-            4 => Op::Host(Host::default()),
-            5 => Op::EventRecord { event: self.event() },
+        let op = match self.dice.one_of([
+            NodeType::Kernel,
+            NodeType::Kernel,
+            NodeType::Memcpy,
+            NodeType::Memset,
+            NodeType::Host,
+            NodeType::EventRecord,
+            NodeType::Batch,
+        ]) {
+            NodeType::Kernel => self.mix_op(None, &dst),
+            NodeType::Memcpy => Op::Memcpy(short_copy(&src, &dst)),
+            NodeType::Memset => Op::Memset(Memset::bytes(dst, 7)),
+            NodeType::Host => Op::Host(Host::default()),
+            NodeType::EventRecord => Op::EventRecord { event: self.event() },
             _ => Op::Batch(vec![MemoryOp::Write(self.word(&dst, 0, false))]),
         };
         let flaw = self.some_flaw(&op);
@@ -136,29 +158,32 @@ impl Builder {
             edge.from.data = EdgeData { from_port, kind, ..EdgeData::default() };
             edge
         };
-        let choice = self.dice.between(0, 6);
-        let edges = match choice {
-            0 => vec![edge(loose, loose)],
-            1 => vec![edge(first, second)],
-            2 => vec![edge(first, loose), edge(first, second), edge(second, loose)],
-            3 => {
+        let mistake: BadEdge = self.dice.any();
+        let edges = match mistake {
+            BadEdge::ToItself => vec![edge(loose, loose)],
+            BadEdge::Repeated => vec![edge(first, second)],
+            BadEdge::RepeatedAmongOthers => {
+                vec![edge(first, loose), edge(first, second), edge(second, loose)]
+            }
+            BadEdge::Data => {
                 let (port, kind) = self.dice.one_of([(0, 1), (1, 0), (3, 1), (1, 2)]);
                 vec![with_data(edge(first, loose), port, kind)]
             }
-            4 => {
+            BadEdge::FromAnotherGraph => {
                 let other = self.graph();
                 let mut foreign = edge(&self.add(&other, Op::Empty, &[]), loose);
                 foreign.from.foreign = Some(other);
                 vec![foreign]
             }
-            5 => vec![edge(first, loose)],
-            _ => vec![with_data(edge(first, second), 1, 1)],
+            BadEdge::RemoveAbsent => vec![edge(first, loose)],
+            BadEdge::RemoveWithOtherData => vec![with_data(edge(first, second), 1, 1)],
         };
         let graph = graph.clone();
-        self.push(if choice < 5 {
-            Action::AddEdges { graph, edges }
-        } else {
-            Action::RemoveEdges { graph, edges }
+        self.push(match mistake {
+            BadEdge::RemoveAbsent | BadEdge::RemoveWithOtherData => {
+                Action::RemoveEdges { graph, edges }
+            }
+            _ => Action::AddEdges { graph, edges },
         });
     }
 
@@ -185,18 +210,19 @@ impl Builder {
         self.misuse_inner_graph(&victim.graph.join(node));
     }
 
-    /// Uses a moved child or a body as if it were a graph of its own.
     fn misuse_inner_graph(&mut self, inner: &Path) {
         let other = self.graph();
-        match self.dice.between(0, 4) {
-            0 => drop(self.instantiate(inner)),
-            1 => self.push(Action::DestroyGraph { graph: inner.clone() }),
-            2 => drop(self.add(&other, Op::Child { graph: inner.clone(), moved: false }, &[])),
-            choice => {
+        match self.dice.any() {
+            Misuse::Instantiate => drop(self.instantiate(inner)),
+            Misuse::Destroy => self.push(Action::DestroyGraph { graph: inner.clone() }),
+            Misuse::Embed => {
+                drop(self.add(&other, Op::Child { graph: inner.clone(), moved: false }, &[]))
+            }
+            mistake @ (Misuse::UpdateFrom | Misuse::UpdateFromNull) => {
                 let exec = self.instantiate(&other);
                 self.push(Action::Update {
                     exec,
-                    graph: (choice == 3).then(|| inner.clone()),
+                    graph: (mistake == Misuse::UpdateFrom).then(|| inner.clone()),
                     legacy: false,
                 });
             }
@@ -215,12 +241,12 @@ impl Builder {
             })
         };
         let (sound, spare, crowded) = (conditional(1), conditional(1), conditional(3));
-        let choice = self.dice.between(0, 11);
-        if choice == 0 {
+        let mistake: BadConditional = self.dice.any();
+        if mistake == BadConditional::UnusedHandle {
             self.instantiate(&graph);
-        } else if choice == 1 {
+        } else if mistake == BadConditional::TooManyBodies {
             self.add(&graph, crowded, &[]);
-        } else if choice == 2 {
+        } else if mistake == BadConditional::Flawed {
             let flaw = self.dice.one_of([Flaw::NullContext, Flaw::NullOperand, Flaw::UnknownType]);
             self.add_flawed(&graph, spare.clone(), Vec::new(), Some(flaw));
         }
@@ -228,24 +254,24 @@ impl Builder {
         let node = graph.join(self.add(&graph, sound.clone(), &[]));
         let (body, work) = (node.join(bodies[0].clone()), self.lone_kernel());
         self.add(&body, work, &[]);
-        match choice {
-            3 => drop(self.add(&graph, spare.clone(), &[])),
-            4 => drop(self.add(&body, Op::Host(Host::default()), &[])),
-            5 => {
+        match mistake {
+            BadConditional::HandleUsedTwice => drop(self.add(&graph, spare.clone(), &[])),
+            BadConditional::HostInBody => drop(self.add(&body, Op::Host(Host::default()), &[])),
+            BadConditional::PageableInBody => {
                 let (src, dst) = (self.buffer(16, Space::Pageable), self.buffer(16, Space::Device));
-                self.add(&body, Op::Memcpy(copy(&src, &dst)), &[]);
+                self.add(&body, Op::Memcpy(short_copy(&src, &dst)), &[]);
             }
-            6 => {
+            BadConditional::AsChild => {
                 drop(self.add(&victim.graph, Op::Child { graph: graph.clone(), moved: false }, &[]))
             }
-            7 => self.clone_of(&graph),
-            8 => self.misuse_inner_graph(&body),
+            BadConditional::Clone => self.clone_of(&graph),
+            BadConditional::MisuseBody => self.misuse_inner_graph(&body),
             _ => {}
         }
         let exec = self.run(&graph);
-        match choice {
-            9 => drop(self.instantiate(&graph)),
-            10 => self.set(&exec, node, spare),
+        match mistake {
+            BadConditional::SecondExec => drop(self.instantiate(&graph)),
+            BadConditional::Setter => self.set(&exec, node, spare),
             _ => {}
         }
     }
@@ -259,38 +285,40 @@ impl Builder {
         let (graph, scratch) = (self.graph(), self.buffer(256, Space::Graph));
         let alloc_of = |region: &Region| Op::Alloc { buffer: region.buffer.clone() };
         let free_of = |region: &Region, offset| Op::Free { buffer: region.buffer.clone(), offset };
-        let choice = self.dice.between(0, 10);
+        let mistake: BadAllocation = self.dice.any();
         let alloc = self.add(&graph, alloc_of(&scratch), &[]);
-        if choice == 0 {
+        if mistake == BadAllocation::FreeInside {
             self.add(&graph, free_of(&scratch, 16), &[&alloc]);
         }
         let free = self.add(&graph, free_of(&scratch, 0), &[&alloc]);
-        match choice {
-            1 => drop(self.add(&graph, free_of(&scratch, 0), &[&free])),
-            2 => drop(self.add(&graph, Op::Memset(Memset::bytes(scratch, 1)), &[&alloc])),
-            3 => {
+        match mistake {
+            BadAllocation::FreeTwice => drop(self.add(&graph, free_of(&scratch, 0), &[&free])),
+            BadAllocation::SetAfterFree => {
+                drop(self.add(&graph, Op::Memset(Memset::bytes(scratch, 1)), &[&alloc]))
+            }
+            BadAllocation::Empty => {
                 let empty = self.buffer(0, Space::Graph);
                 self.add(&graph, alloc_of(&empty), &[]);
             }
-            4 => {
+            BadAllocation::FreePlainMemory => {
                 let plain = self.buffer(64, Space::Device);
                 self.add(&graph, free_of(&plain, 0), &[]);
             }
-            5 => self.push(Action::RemoveEdges {
+            BadAllocation::RemoveEdge => self.push(Action::RemoveEdges {
                 graph: graph.clone(),
                 edges: vec![edge(&alloc, &free)],
             }),
-            6 => self.clone_of(&graph),
-            7 => {
+            BadAllocation::Clone => self.clone_of(&graph),
+            BadAllocation::AsChild => {
                 drop(self.add(&victim.graph, Op::Child { graph: graph.clone(), moved: false }, &[]))
             }
-            8 => {
+            BadAllocation::InChild => {
                 let (child, other) = (self.graph(), self.buffer(64, Space::Graph));
                 let node = self.add(&victim.graph, Op::Child { graph: child, moved: false }, &[]);
                 self.add(&victim.graph.join(node), alloc_of(&other), &[]);
             }
-            9 => self.push(Action::Release { buffer: scratch.buffer }),
-            _ => drop(self.instantiate(&graph)),
+            BadAllocation::FreeOnHost => self.push(Action::Release { buffer: scratch.buffer }),
+            BadAllocation::SecondExec | BadAllocation::FreeInside => drop(self.instantiate(&graph)),
         }
         self.run(&graph);
     }
@@ -299,10 +327,10 @@ impl Builder {
         let (exec, dst) = (self.instantiate(&victim.graph), self.buffer(16, Space::Device));
         let (mut node, mut op, mut flaw) =
             (victim.graph.join(victim.loose.clone()), self.mix_op(None, &dst), None);
-        match self.dice.between(0, 2) {
-            0 => op = Op::Memset(Memset::bytes(dst, 1)),
-            1 => flaw = self.some_flaw(&op),
-            _ => {
+        match self.dice.any() {
+            BadSetter::OtherType => op = Op::Memset(Memset::bytes(dst, 1)),
+            BadSetter::Flawed => flaw = self.some_flaw(&op),
+            BadSetter::LateNode => {
                 let late = self.lone_kernel();
                 node = victim.graph.join(self.add(&victim.graph, late, &[]));
             }

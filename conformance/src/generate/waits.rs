@@ -10,6 +10,16 @@ use super::features::Feature;
 /// How long the host lets a runtime run past a wait that it should not.
 const PAUSE_US: u32 = 150;
 
+/// What records an event, or waits for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    /// A node that has had the event from the start.
+    Node,
+    /// A node that a setter gives it to.
+    SetNode,
+    Stream,
+}
+
 impl Builder {
     /// Adds `op` to `graph`, sometimes inside a child, and returns the new node and the path of `op`.
     fn add_maybe_nested(
@@ -36,30 +46,33 @@ impl Builder {
         let mut produce = self.mix(None, &data);
         produce.delay_us = 100;
         let (consume, nested) = (self.mix_op(Some(&data), &out), self.maybe(Feature::Child, 30));
-        // Each side is a node that had the right event from the start, one that is given it by a
-        // setter, or plain stream work.
-        let [producer_way, consumer_way] =
-            self.dice.one_of([[0, 0], [0, 2], [2, 0], [1, 0], [0, 1]]);
-        let first_event = |way| if way == 1 { other.clone() } else { event.clone() };
+        let [producer_way, consumer_way] = self.dice.one_of([
+            [Side::Node, Side::Node],
+            [Side::Node, Side::Stream],
+            [Side::Stream, Side::Node],
+            [Side::SetNode, Side::Node],
+            [Side::Node, Side::SetNode],
+        ]);
+        let first_event = |way| if way == Side::SetNode { other.clone() } else { event.clone() };
 
-        let producer = (producer_way < 2).then(|| {
+        let producer = (producer_way != Side::Stream).then(|| {
             let graph = self.graph();
             let work = self.add(&graph, Op::Kernel(produce.clone()), &[]);
             let op = Op::EventRecord { event: first_event(producer_way) };
             let (_, node) = self.add_maybe_nested(&graph, op, &[&work], nested);
             let exec = self.instantiate(&graph);
-            if producer_way == 1 {
+            if producer_way == Side::SetNode {
                 self.set(&exec, node, Op::EventRecord { event: event.clone() });
             }
             exec
         });
-        let consumer = (consumer_way < 2).then(|| {
+        let consumer = (consumer_way != Side::Stream).then(|| {
             let graph = self.graph();
             let op = Op::EventWait { event: first_event(consumer_way) };
             let (wait, node) = self.add_maybe_nested(&graph, op, &[], nested);
             self.add(&graph, consume.clone(), &[&wait]);
             let exec = self.instantiate(&graph);
-            if consumer_way == 1 {
+            if consumer_way == Side::SetNode {
                 self.set(&exec, node, Op::EventWait { event: event.clone() });
             }
             exec
