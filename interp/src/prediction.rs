@@ -13,7 +13,7 @@ use crate::trace::{Answer, Callback};
 #[non_exhaustive]
 pub struct Prediction {
     /// One for each step, or `None` if it is skipped because a handle that it needs was never made.
-    /// [`follow`] stops early where the case has no more meaning.
+    /// `follow` stops early where the case has no more meaning.
     pub outcomes: Vec<Option<Outcome>>,
     /// One for each sync that succeeds.
     pub sights: Vec<Sight>,

@@ -7,8 +7,9 @@ use std::fmt;
 
 use graphcts_backends::RuntimeInfo;
 
-use super::report::{Point, Report, Series, processor};
-use super::{Operation, statistics};
+use super::Operation;
+use super::report::{Report, Series, processor};
+use super::statistics::{self, Point};
 use crate::diagnostic::Diagnostic;
 
 /// How much steeper the growth must be, with the noise counted against it.

@@ -11,6 +11,7 @@ use graphcts_backends::worker::{Pipeline, PipelineError};
 use graphcts_interp::Keyword;
 use rayon::prelude::*;
 
+use super::options::Options;
 use super::probe::{Probe, Problem};
 use super::report::{Report, Timed};
 use super::script::{Kind, Script};
@@ -18,46 +19,6 @@ use super::{Operation, Shape, Workload};
 
 /// Each size of a shape is this many times the one before.
 const SIZE_FACTOR: u32 = 4;
-
-/// What to time, and for how long.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    pub shapes: Vec<Shape>,
-    /// The most nodes that a shape gets.
-    pub max_nodes: u32,
-    /// Graphs that are timed as they are.
-    pub given: Vec<Workload>,
-    /// Shapes stop growing when the next size would not fit this.
-    pub budget: Duration,
-    pub rounds: u32,
-    /// How long each group of operations is sampled at each size in each round.
-    pub sampling: Duration,
-    /// Makes every call take this many percent longer, to test a gate.
-    pub slowdown: u32,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            shapes: Shape::ALL.to_vec(),
-            max_nodes: 65_536,
-            given: Vec::new(),
-            budget: Duration::from_secs(180),
-            rounds: 5,
-            sampling: Duration::from_millis(20),
-            slowdown: 0,
-        }
-    }
-}
-
-impl Options {
-    /// Small graphs and few samples, for a run of seconds.
-    pub fn quick() -> Self {
-        let (budget, sampling) = (Duration::from_secs(20), Duration::from_millis(8));
-        Self { max_nodes: 256, budget, sampling, ..Self::default() }
-    }
-}
 
 /// One shape or given graph, at all its sizes.
 struct Subject {

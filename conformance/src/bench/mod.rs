@@ -4,9 +4,11 @@
 //! from it, checks their results against the interpreter, and gives a [`Report`]. [`compare`] holds
 //! that against an earlier one.
 
+mod csv;
 mod gate;
 mod measure;
 mod operation;
+mod options;
 mod page;
 mod plain_streams;
 mod probe;
@@ -20,10 +22,12 @@ mod workload;
 use std::path::Path;
 
 pub use gate::{Change, Comparison, Regression, check_hardware, compare};
-pub use measure::{Options, measure};
+pub use measure::measure;
 pub use operation::Operation;
-pub use report::{BreakEven, Payoff, Point, Report, Series, Timed};
+pub use options::Options;
+pub use report::{BreakEven, Payoff, Report, Series, Timed};
 pub use shape::Shape;
+pub use statistics::Point;
 pub use workload::Workload;
 
 use crate::output::{WriteError, write_whole};

@@ -9,11 +9,10 @@ use graphcts_backends::{Timing, Timings};
 use graphcts_interp::prediction::{Outcome, Sight};
 use graphcts_interp::trace::{Ending, Trace};
 
-use super::measure::Options;
 use super::operation::Operation;
-use super::report::Point;
+use super::options::Options;
 use super::script::Script;
-use super::statistics;
+use super::statistics::{self, Point};
 use crate::judge::{Symptom, compare_sights};
 use crate::trial::Trial;
 
@@ -60,7 +59,7 @@ impl Probe {
         let trial = Trial::new(case).map_err(|error| Problem::Omitted(error.message))?;
         let prediction = trial.prediction();
         if let Some(hazard) = prediction.hazards.first() {
-            return Err(Problem::Omitted(format!("it may fault a device: {hazard}")));
+            return Err(Problem::Omitted(format!("it has the hazard `{hazard}`")));
         }
         if let Some((_, rule)) = prediction.doubt {
             return Err(Problem::Omitted(format!("{rule} leaves its result open")));

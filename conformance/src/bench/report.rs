@@ -6,7 +6,8 @@ use std::path::Path;
 use graphcts_backends::RuntimeInfo;
 use serde::{Deserialize, Serialize};
 
-use super::{Operation, statistics};
+use super::Operation;
+use super::statistics::{self, Point};
 use crate::diagnostic::Diagnostic;
 use crate::json;
 use crate::source::Source;
@@ -56,17 +57,6 @@ pub struct Series {
     pub exponent: Option<f64>,
     /// By size.
     pub points: Vec<Point>,
-}
-
-/// One operation at one size: its median, and a confidence interval for that.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Point {
-    pub nodes: u32,
-    pub samples: usize,
-    pub median_us: f64,
-    pub low_us: f64,
-    pub high_us: f64,
 }
 
 /// What graphs and updates gain at one size.

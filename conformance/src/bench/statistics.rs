@@ -1,6 +1,6 @@
 //! Medians, their confidence intervals, and growth exponents.
 
-use super::report::Point;
+use serde::{Deserialize, Serialize};
 
 /// The chance that an interval may miss the true median on each side. Five rounds just reach it.
 const TAIL: f64 = 1.0 / 32.0;
@@ -8,6 +8,17 @@ const TAIL: f64 = 1.0 / 32.0;
 const FITTED_SIZES: usize = 3;
 /// Keeps logarithms and ratios finite for a call that is too short for the clock.
 pub(super) const SHORTEST_US: f64 = 0.001;
+
+/// One operation at one size: its median, and a confidence interval for that.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Point {
+    pub nodes: u32,
+    pub samples: usize,
+    pub median_us: f64,
+    pub low_us: f64,
+    pub high_us: f64,
+}
 
 pub(super) fn median(values: &mut [f64]) -> f64 {
     values.sort_by(f64::total_cmp);

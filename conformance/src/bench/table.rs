@@ -1,8 +1,9 @@
-//! The times of a graph as a table, for the terminal and the HTML page, and all times as CSV.
+//! The times of a graph as a table, for the terminal and the HTML page.
 
 use std::fmt;
 
-use super::report::{BreakEven, Payoff, Point, Report, Series, Timed};
+use super::report::{BreakEven, Payoff, Report, Series, Timed};
+use super::statistics::Point;
 use crate::diagnostic::printable;
 
 /// Operations down, sizes across.
@@ -83,31 +84,6 @@ impl Report {
         };
         all.filter(|(_, series)| series.is_steep()).filter_map(sentence).collect()
     }
-
-    /// One line for each time.
-    pub(super) fn csv(&self) -> String {
-        let mut csv =
-            "graph,operation,nodes,median_us,low_us,high_us,samples,exponent,backend,is_gpu\n"
-                .to_owned();
-        let runtime = format!("{},{}", csv_text(&self.runtime.backend), self.runtime.hardware);
-        for graph in &self.graphs {
-            let name = csv_text(&graph.name);
-            for Series { operation, exponent, points } in &graph.series {
-                let exponent = exponent.map(|exponent| exponent.to_string()).unwrap_or_default();
-                for Point { nodes, samples, median_us, low_us, high_us } in points {
-                    csv += &format!("{name},{operation},{nodes},{median_us},{low_us},{high_us},");
-                    csv += &format!("{samples},{exponent},{runtime}\n");
-                }
-            }
-        }
-        csv
-    }
-}
-
-/// A quoted field that a spreadsheet does not take for a formula.
-fn csv_text(text: &str) -> String {
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    format!("\"{guard}{}\"", printable(text).replace('"', "\"\""))
 }
 
 /// The report for a terminal.

@@ -4,6 +4,7 @@
 //! as it can and checks every access; any order gives a race-free case the same result. As a
 //! simulator it checks nothing and picks among the ready tasks at random.
 
+mod access;
 mod expand;
 mod memory;
 mod order;

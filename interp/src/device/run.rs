@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::memory::Running;
+use super::access::Running;
 use super::{Device, EventNodes, Origin, TaskId, Work};
 use crate::graph::{Given, Graph};
 use crate::op::{Access, Comparison, ConditionalKind, MemoryOp, Op, Region, SemaphoreValue, Word};

@@ -7,9 +7,10 @@ use super::creation_order::Caller;
 use super::nodes::{is_conditional, is_memory_node};
 use super::update::{Updater, is_waivable};
 use super::{Machine, Pairing, outside_model};
-use crate::checks::Stop;
+use crate::case::InstantiateFlags;
+use crate::checks::{Checks, Stop};
 use crate::graph::{Given, Node};
-use crate::op::{Flaw, Kernel, NodeType, Op, Placement};
+use crate::op::{Flaw, Kernel, NodeType, Op, Placement, World};
 use crate::rules::{Hazard, Rule};
 use crate::{Name, Path};
 
@@ -38,14 +39,13 @@ impl Machine {
 
     /// Fails unless every name in `op` stands for something, whichever rule then refuses the call.
     fn resolve_names(&mut self, op: &Op) -> Result<(), Stop> {
-        use crate::op::World;
         match op {
             Op::Child { graph, .. } => self.objects.graph(graph).map(drop),
             Op::Free { buffer, .. } => self.objects.buffer(buffer).map(drop),
             Op::Conditional(conditional) => {
                 self.objects.handle_number(&conditional.handle).map(drop)
             }
-            _ => match op.check(&self.objects, &mut crate::checks::Checks::default()) {
+            _ => match op.check(&self.objects, &mut Checks::default()) {
                 Err(Stop::Refused(_)) => Ok(()),
                 checked => checked,
             },
@@ -159,7 +159,7 @@ impl Machine {
         let is_body = |length| exec.graph.node_at(&path[1..length]).is_none();
         let place = Placement {
             in_body: (2..path.len()).any(is_body),
-            uses_node_priority: exec.flags.has(crate::case::InstantiateFlags::NODE_PRIORITY),
+            uses_node_priority: exec.flags.has(InstantiateFlags::NODE_PRIORITY),
         };
         let mut updater =
             Updater { objects: &self.objects, checks: &mut self.checks, lenient, loose: false };
