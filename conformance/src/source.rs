@@ -42,7 +42,9 @@ impl Source {
                 .label(Location { file: name, line: line_at(text, text.len()) }, "")
                 .note("help", help));
         }
-        Ok(Self { name, text: text.to_owned() })
+        // Lines are counted by their `\n`.
+        let text = if text.contains('\n') { text.to_owned() } else { text.replace('\r', "\n") };
+        Ok(Self { name, text })
     }
 
     /// The message for a mistake in this text.

@@ -19,6 +19,8 @@ use crate::{Backend, Config, OpenError, RuntimeInfo, Timings};
 
 /// How long a runtime may take to start. The first start compiles kernels.
 const START_TIME: Duration = Duration::from_secs(120);
+/// How often a start is tried that fails through no fault of the runtime, as by a kill from outside.
+const START_TRIES: u32 = 5;
 /// How long after a deadline the worker's own watchdog has had its chance.
 const WATCHDOG_TIME: Duration = Duration::from_secs(5);
 /// The cases that a fresh worker is sent ahead.
@@ -201,6 +203,10 @@ impl Pipeline {
     }
 
     fn spawn(&mut self) -> Result<Process, PipelineError> {
+        self.spawn_within(START_TRIES)
+    }
+
+    fn spawn_within(&mut self, tries: u32) -> Result<Process, PipelineError> {
         let mut process = match self.nursery.take().map(Process::fork) {
             Some(Ok(forked)) => forked,
             _ => self.launch()?,
@@ -212,12 +218,15 @@ impl Pipeline {
                     self.info = info;
                     return Ok(process);
                 }
-                Heard::Reply(Reply::Nursery) => {
-                    process = process.fork().map_err(|error| self.failed(&error))?;
-                }
+                Heard::Reply(Reply::Nursery) => match process.fork() {
+                    Ok(forked) => process = forked,
+                    Err(_) if tries > 1 => return self.spawn_within(tries - 1),
+                    Err(error) => break error.to_string(),
+                },
                 Heard::Reply(Reply::Unavailable(error)) => return Err(error.into()),
                 Heard::Nothing => break "it does not answer".to_owned(),
                 Heard::Reply(_) | Heard::Gone => match process.post_mortem() {
+                    Ending::Inconclusive(_) if tries > 1 => return self.spawn_within(tries - 1),
                     Ending::Crash(how) | Ending::Inconclusive(how) | Ending::DeviceFault(how) => {
                         break how;
                     }

@@ -93,7 +93,8 @@ pub(super) fn read<T: DeserializeOwned>(input: &mut impl Read) -> Result<T, Prot
     if length > MAX_MESSAGE_BYTES {
         return Err(ProtocolError::TooLarge);
     }
-    let mut bytes = Vec::with_capacity(length.min(1 << 20) as usize);
+    // If reading had to grow this, a lack of memory would look like a peer that has crashed.
+    let mut bytes = Vec::with_capacity(length as usize);
     if input.take(length.into()).read_to_end(&mut bytes)? < length as usize {
         return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
     }

@@ -87,8 +87,13 @@ impl Lab {
             Some(pipeline) => pipeline,
             none => none.insert(Pipeline::start(self.launcher.clone())?),
         };
-        pipeline.submit(job);
-        let trace = pipeline.next_trace()?.unwrap_or_default();
+        pipeline.submit(job.clone());
+        let mut trace = pipeline.next_trace()?.unwrap_or_default();
+        // A worker that was killed from outside must not pass for a case that went well.
+        if matches!(trace.ending, Ending::Inconclusive(_)) && pipeline.played() == 0 {
+            pipeline.submit(job);
+            trace = pipeline.next_trace()?.unwrap_or_default();
+        }
         let mut divergence = trial.judge(&trace, pipeline.info().vendor);
         // In a campaign, a lost worker takes all earlier symptoms with it. So it does here.
         if matches!(trace.ending, Ending::Crash(_) | Ending::Hang)

@@ -98,6 +98,12 @@ fn a_dump_with_a_wide_join_before_a_wide_fork_is_imported() {
 }
 
 #[test]
+fn a_case_with_the_largest_buffer_runs() {
+    let folder = case("buffer a size=335544320 fill=1");
+    folder.assert_says(&format!("{CAPPED} run --backend cpu case.kdl"), 0, &["1 pass"]);
+}
+
+#[test]
 fn large_cases_run_that_would_not_fit_together() {
     let large =
         |n| format!("case c{n} {{ buffer a size=8388608 fill=1; sync; sync; sync; sync; }}");

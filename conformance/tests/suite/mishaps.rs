@@ -6,10 +6,12 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
+use graphcts::backends::faults::Fault;
 use graphcts::backends::worker::{Launcher, Pipeline};
 use graphcts::backends::{Backend, Config};
 use graphcts::interp::text;
 use graphcts::interp::trace::Ending;
+use graphcts::reduce::Lab;
 use graphcts::trial::Trial;
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -145,14 +147,48 @@ fn a_worker_that_is_killed_from_outside_fails_no_case() {
     }
 }
 
+/// Starts `cpu` workers through a shell in `folder`, which first runs `script`.
+fn start_after(folder: &Folder, script: &str) -> Pipeline {
+    let mut launcher = Launcher::new("sh", Config::new(Backend::Cpu));
+    let script = format!("cd \"$1\"; {script}; exec \"$0\" worker");
+    launcher.arguments = ["-c", &script, env!("CARGO_BIN_EXE_graphcts")].map(Into::into).to_vec();
+    launcher.arguments.push(folder.path("").into());
+    Pipeline::start(launcher).unwrap()
+}
+
+fn trial(lines: &str) -> Trial {
+    Trial::new(text::parse(&format!("format 1; case c {{ {lines}; }}")).unwrap().remove(0).case)
+        .unwrap()
+}
+
+#[test]
+fn a_worker_that_is_killed_as_it_starts_is_started_again() {
+    let pipeline = start_after(&Folder::new(), "mkdir first && kill -KILL $$");
+    assert_eq!(pipeline.info().backend, "cpu");
+}
+
+#[test]
+fn a_rerun_whose_worker_is_killed_does_not_count_as_a_pass() {
+    let folder = Folder::new();
+    let mut launcher = start_after(&folder, "echo $$ > pid").launcher().clone();
+    launcher.config.fault = Some(Fault::IgnoreUpdate);
+    let mut lab = Lab::with(Pipeline::start(launcher).unwrap(), Duration::from_secs(60));
+    kill_process(pid(folder.read("pid").trim().parse().unwrap()), Signal::KILL).unwrap();
+    let refill = trial(
+        "buffer a size=4
+        graph old { memset fill dst=a value=1; }
+        graph new { memset fill dst=a value=2; }
+        instantiate exec graph=old; update exec graph=new; launch exec",
+    );
+    assert!(lab.run(&refill).unwrap().is_some());
+}
+
 #[test]
 fn a_worker_that_runs_out_of_memory_fails_no_case() {
-    let mut launcher = Launcher::new("sh", Config::new(Backend::Cpu));
-    let script = "ulimit -c 0; ulimit -v 200000; RUST_BACKTRACE=1 exec \"$0\" worker";
-    launcher.arguments = ["-c", script, env!("CARGO_BIN_EXE_graphcts")].map(Into::into).to_vec();
-    let mut pipeline = Pipeline::start(launcher).unwrap();
-    let case = text::parse("format 1; case large { buffer a size=150000000 fill=1; }").unwrap();
-    let trial = Trial::new(case[0].case.clone()).unwrap();
+    let folder = Folder::new();
+    let mut pipeline =
+        start_after(&folder, "ulimit -c 0; ulimit -v 200000; export RUST_BACKTRACE=1");
+    let trial = trial("buffer a size=150000000 fill=1");
     pipeline.submit(trial.job(Duration::from_secs(60), false).unwrap());
     let ending = pipeline.next_trace().unwrap().unwrap().ending;
     assert_eq!(ending, Ending::Inconclusive("the worker ran out of memory".to_owned()));

@@ -34,7 +34,8 @@ fn assert_refused(folder: &Folder, file: &str, contents: &[u8], cause: &str, lin
 
 #[test]
 fn other_line_ends_spaces_and_names_change_nothing() {
-    let ways: [fn(&str) -> String; 6] = [
+    let ways: [fn(&str) -> String; 7] = [
+        |text| text.replace('\n', "\r"),
         |text| text.replace('\n', "\r\n"),
         |text| format!("\u{feff}{text}"),
         |text| text.replace("\n  ", "\n\t").replace(" | ", "\t|\t"),
