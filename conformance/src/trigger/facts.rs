@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use graphcts_interp::case::{Route, Space};
+use graphcts_interp::case::Space;
 use graphcts_interp::rules::Rule;
 use graphcts_interp::trace::Trace;
 use graphcts_interp::{Keyword, Name, Path};
 use smol_str::format_smolstr;
 
-use super::words::{BRANCHES, Survey, Words, step_words};
+use super::words::{BRANCHES, Survey, Words, route_words, step_words};
 use crate::judge::beside;
 use crate::trial::Trial;
 
@@ -132,10 +132,8 @@ pub(super) fn facts(trial: &Trial, trace: Option<&Trace>) -> Vec<Fact> {
 
     let steps = steps.into_iter().enumerate().filter(|(_, words)| !words.0.is_empty());
     let steps = steps.map(|(step, words)| Fact { subject: Subject::Step(step), words: words.0 });
-    let route = (case.route != Route::Typed).then(|| Fact {
-        subject: Subject::Route,
-        words: vec![format_smolstr!("{}-route", case.route)],
-    });
+    let Words(words) = route_words(case, trial.played());
+    let route = (!words.is_empty()).then_some(Fact { subject: Subject::Route, words });
     let hazards = trial.prediction().hazards.iter().map(|hazard| Fact {
         subject: Subject::Hazard,
         words: vec![format_smolstr!("{HAZARD}{hazard}")],

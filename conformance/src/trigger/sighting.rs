@@ -8,7 +8,6 @@ use crate::trial::Trial;
 
 /// A run that failed or differed.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Sighting {
     pub trace: Trace,
     pub divergence: Divergence,

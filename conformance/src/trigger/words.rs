@@ -117,6 +117,49 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// The words for the route of `case`, which makes the steps of `played`.
+pub(super) fn route_words(case: &Case, played: &Case) -> Words {
+    let mut words = Words::default();
+    if case.route != Route::Typed {
+        words.add(format_smolstr!("{}-route", case.route));
+    }
+    words.add_if(case.route == Route::Capture && has_circular_waits(played), "circular-waits");
+    words
+}
+
+/// Whether the side streams of some capture have waited for each other, or one for itself.
+fn has_circular_waits(case: &Case) -> bool {
+    let (mut recorders, mut waits) = (HashMap::new(), HashSet::new());
+    for action in case.actions() {
+        match action {
+            Action::BeginCapture { .. } => waits.clear(),
+            Action::Record { stream, event } => drop(recorders.insert(event, stream)),
+            Action::Wait { stream, event } => {
+                waits.extend(recorders.get(event).map(|&recorder| (stream, recorder)));
+            }
+            Action::EndCapture { stream: origin } => {
+                waits.retain(|&(waiter, _)| waiter != origin);
+                if has_cycle(std::mem::take(&mut waits)) {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+    }
+    false
+}
+
+fn has_cycle(mut edges: HashSet<(&Name, &Name)>) -> bool {
+    loop {
+        let (count, starts) =
+            (edges.len(), edges.iter().map(|edge| edge.0).collect::<HashSet<_>>());
+        edges.retain(|(_, end)| starts.contains(end));
+        if edges.len() == count {
+            return count > 0;
+        }
+    }
+}
+
 /// The words for one step. `launched` has the executable graphs that earlier ones launched.
 pub(super) fn step_words<'a>(
     case: &Case,

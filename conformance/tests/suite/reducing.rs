@@ -156,3 +156,17 @@ fn a_need_without_a_direction_is_met_by_a_copy_that_goes_either_way() {
     assert_eq!(is_in("from-pinned to-symbol"), [true, false, false]);
     assert_eq!(is_in("from-or-to-pinned from-or-to-symbol"), [true, true, false]);
 }
+
+#[test]
+fn a_capture_has_circular_waits_only_among_its_side_streams() {
+    let trigger = Trigger::parse("crash in end-capture; needs capture-route circular-waits");
+    let is_in = |nodes: &str| {
+        let file = format!("format 1; case c route=capture {{ graph g {{ empty a; {nodes} }}; }}");
+        trigger.is_in(&trial(&file))
+    };
+    // Each root gets a stream, and a node that of its first dependency. The capture begins on `a`'s.
+    assert!(is_in(r#"empty b; empty c; empty d after="b c"; empty e after="c d";"#));
+    assert!(is_in(r#"empty b; empty c after=b; empty d after="c b";"#));
+    assert!(!is_in(r#"empty b; empty c; empty d after="b c";"#));
+    assert!(!is_in(r#"empty b; empty c after="a b"; empty d after="b c";"#));
+}
