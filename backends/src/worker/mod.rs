@@ -6,7 +6,7 @@
 mod nursery;
 mod pipeline;
 mod process;
-mod protocol;
+pub mod protocol;
 mod serve;
 
 pub use pipeline::{Launcher, Pipeline, PipelineError};

@@ -26,9 +26,9 @@ const MAX_MESSAGE_BYTES: u32 = 1 << 30;
 /// The first message to a worker, after [`VERSION`].
 pub(super) type Hello = Config;
 
-/// Every later one.
+/// Every later message to a worker.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Request<'a> {
+pub struct Request<'a> {
     pub case: Cow<'a, Case>,
     pub plan: Plan,
     pub deadline: Duration,
@@ -48,7 +48,7 @@ impl<'a> Request<'a> {
 
 /// A message from a worker.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Reply {
+pub enum Reply {
     Ready(RuntimeInfo),
     /// In place of `Ready`: the process plays nothing itself, and forks workers on request.
     Nursery,
@@ -77,7 +77,8 @@ pub enum ProtocolError {
     TooLarge,
 }
 
-pub(super) fn encode(message: &impl Serialize) -> Result<Vec<u8>, ProtocolError> {
+/// The bytes of a message, its length included.
+pub fn encode(message: &impl Serialize) -> Result<Vec<u8>, ProtocolError> {
     let mut bytes = Vec::with_capacity(8192);
     bytes.extend([0; 4]);
     let mut bytes = postcard::to_extend(message, bytes)?;
@@ -86,7 +87,8 @@ pub(super) fn encode(message: &impl Serialize) -> Result<Vec<u8>, ProtocolError>
     Ok(bytes)
 }
 
-pub(super) fn read<T: DeserializeOwned>(input: &mut impl Read) -> Result<T, ProtocolError> {
+/// Reads one message.
+pub fn read<T: DeserializeOwned>(input: &mut impl Read) -> Result<T, ProtocolError> {
     let mut length = [0; 4];
     input.read_exact(&mut length)?;
     let length = u32::from_le_bytes(length);
