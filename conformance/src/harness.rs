@@ -145,6 +145,8 @@ pub struct Report {
     pub failures: Vec<Problem>,
     /// The cases whose verdict is `differs`, likewise.
     pub differences: Vec<Problem>,
+    /// How many cases were not played, since they meet a known defect that may fault a GPU.
+    pub skipped: u64,
 }
 
 impl Report {
@@ -183,7 +185,7 @@ impl Suite {
 
     /// Plays the cases one after another, and stops early after a device fault.
     ///
-    /// On a GPU it passes over the cases that are known to fault one. An error is a bug in graphcts.
+    /// On a GPU it [skips](Report::skipped) the cases that may fault one. An error is a bug in graphcts.
     pub fn run(self, runtime: &mut dyn Runtime) -> Result<Report, Problem> {
         let corpus = if self.corpus { corpus::load() } else { Ok(Vec::new()) };
         let corpus = corpus
@@ -193,6 +195,7 @@ impl Suite {
         for case in corpus.into_iter().map(|loaded| loaded.parsed.case).chain(generated) {
             let trial = prepare(&case)?;
             if is_hardware && !trial.prediction().hazards.is_empty() {
+                report.skipped += 1;
                 continue;
             }
             let Judged { verdict, problem, has_faulted } = judged(runtime, &trial);

@@ -1,11 +1,12 @@
 //! The dataflow builder, and checking its graphs in this process.
 
-use graphcts::backends::Cpu;
 use graphcts::backends::faults::{Fault, Faulty};
+use graphcts::backends::{Cpu, Halt, Runtime, RuntimeInfo};
 use graphcts::harness::{self, Suite};
-use graphcts::interp::case::Action;
+use graphcts::interp::case::{Action, Case};
 use graphcts::interp::dataflow::{Builder, Built, KernelParams, Pitched, Variable, Work};
-use graphcts::interp::{predict, text};
+use graphcts::interp::trace::{Answer, Snapshot};
+use graphcts::interp::{Name, predict, text};
 use graphcts::judge::Verdict;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -134,4 +135,38 @@ fn the_suite_catches_a_fault_in_this_process() {
     assert_eq!(suite.run(&mut Cpu::new(0)).unwrap().count(Verdict::Pass), 150);
     let report = suite.run(&mut Faulty::new(Box::new(Cpu::new(0)), Fault::IgnoreUpdate)).unwrap();
     assert!(report.failures[0].to_string().starts_with("fail"), "{}", report.failures[0]);
+}
+
+/// The reference, claiming to be a GPU.
+struct Pretender(Cpu);
+
+impl Runtime for Pretender {
+    fn info(&self) -> RuntimeInfo {
+        let mut info = self.0.info();
+        info.hardware = true;
+        info
+    }
+
+    fn begin(&mut self, case: &Case, overrun: &[usize]) -> Result<(), Halt> {
+        self.0.begin(case, overrun)
+    }
+
+    fn call(&mut self, action: &Action) -> Result<Answer, Halt> {
+        self.0.call(action)
+    }
+
+    fn look(&mut self, buffers: &[Name]) -> Result<Snapshot, Halt> {
+        self.0.look(buffers)
+    }
+
+    fn end(&mut self, live: &[Name]) -> Result<(), Halt> {
+        self.0.end(live)
+    }
+}
+
+#[test]
+fn the_suite_counts_the_cases_that_it_spares_a_gpu() {
+    let report = Suite::default().corpus(false).cases(60).run(&mut Pretender(Cpu::new(0))).unwrap();
+    assert!(report.skipped > 0);
+    assert_eq!(report.count(Verdict::Pass) + report.skipped, 60);
 }
