@@ -9,7 +9,7 @@ use std::path::Path;
 use graphcts_backends::Dumps;
 use graphcts_interp::case::{Action, Case, InstantiateFlags, Route, Scope};
 use graphcts_interp::op::NodeType;
-use graphcts_interp::rules::Rule;
+use graphcts_interp::rules::{Hazard, Rule};
 use graphcts_interp::trace::{Answer, Status};
 use graphcts_interp::{GraphView, Inspector, Name, limits, predict, text};
 use serde::{Deserialize, Serialize};
@@ -96,10 +96,12 @@ impl Tally {
     ) -> Result<(), Diagnostic> {
         let undefined = |undefined| Diagnostic::error(format!("{}: {undefined}", case.name));
         let mut reference = Inspector::new(case, limits::NODES).map_err(undefined)?;
-        let outcomes = predict(case).map_err(undefined)?.outcomes;
+        let prediction = predict(case).map_err(undefined)?;
+        // The driver then gives some edges other data than the case does.
+        let has_stray_edge_data = prediction.hazards.contains(&Hazard::MixedEdgeData);
         let mut execs: HashMap<&Name, (Dump, bool)> = HashMap::new();
         let mut calls = 0..;
-        for ((action, answer), outcome) in case.actions().zip(answers).zip(outcomes) {
+        for ((action, answer), outcome) in case.actions().zip(answers).zip(prediction.outcomes) {
             reference.call(action).map_err(undefined)?;
             let Some((answer, call)) = answer.as_ref().and_then(|a| Some((a, calls.next()?)))
             else {
@@ -121,7 +123,9 @@ impl Tally {
                     let new = read()?;
                     self.compare_graph(&new, reference.graph(graph));
                     let Some((old, node_priority)) = execs.get_mut(exec) else { break };
-                    if outcome.as_ref().is_some_and(|o| o.rule == Rule::UpdateEdgeData) {
+                    if outcome.as_ref().is_some_and(|o| o.rule == Rule::UpdateEdgeData)
+                        || (has_stray_edge_data && !succeeded)
+                    {
                         *self
                             .open
                             .entry("no dump shows the port or type of an edge".into())
