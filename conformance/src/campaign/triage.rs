@@ -56,7 +56,7 @@ impl Suspect<'_> {
     /// Whether it explains a failure that its case does not show again alone.
     fn comes_by_chance_in(&self, exhibit: &Exhibit) -> bool {
         let Self { trigger, is_intermittent, .. } = *self;
-        (is_intermittent || trigger.is_blurred())
+        (is_intermittent || trigger.is_blurred() || trigger.is_rewired())
             && !trigger.is_delayed()
             && !trigger.needs().is_empty()
             && trigger.way().is_akin_to(&exhibit.way())

@@ -14,7 +14,7 @@ use crate::trial::Trial;
 
 pub(super) const REFUSED: &str = "refused";
 /// Stands for all the rules on the edges of an update, which one mistake in a runtime breaks alike.
-const REWIRED: &str = "rewired";
+pub(super) const REWIRED: &str = "rewired";
 const BREAKING: &str = "breaking:";
 /// Stands for all the rules that refuse a change to an executable graph, and may be waived.
 pub(super) const INCOMPATIBLE: &str = "incompatible";

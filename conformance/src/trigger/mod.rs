@@ -26,7 +26,7 @@ pub use way::Way;
 
 use crate::judge::Symptom;
 use crate::trial::Trial;
-use facts::{Fact, HAZARD, INCOMPATIBLE, MADE_BY_REMOVAL, REFUSED, facts, reshaping};
+use facts::{Fact, HAZARD, INCOMPATIBLE, MADE_BY_REMOVAL, REFUSED, REWIRED, facts, reshaping};
 
 const NEEDS: &str = "; needs ";
 const EARLIER: &str = " after an earlier case";
@@ -192,6 +192,11 @@ impl Trigger {
     /// only by chance.
     pub(crate) fn is_blurred(&self) -> bool {
         self.needs.iter().flat_map(|need| &need.0).any(|word| word == INCOMPATIBLE)
+    }
+
+    /// Whether it needs an accepted update that moves an edge. If the old edge stays, nodes race.
+    pub(crate) fn is_rewired(&self) -> bool {
+        self.needs.iter().flat_map(|need| &need.0).any(|word| word == REWIRED)
     }
 
     pub(crate) fn is_delayed(&self) -> bool {

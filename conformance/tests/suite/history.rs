@@ -20,8 +20,12 @@ const UNLUCKY_CASE: usize = 300;
 const PLAIN: &str = "buffer a size=4; graph g { kernel k fn=mix dst=a; }; instantiate x graph=g";
 const CLONES: &str = "graph g { empty e; }; clone twin from=g";
 const UPLOADS: &str = "upload x; launch x";
+const REWIRES: &str = "buffer a size=4
+    graph old { kernel k fn=mix dst=a; empty e; }; instantiate x graph=old
+    graph new { kernel k fn=mix dst=a; empty e after=k; }; update x graph=new; launch x";
 
-/// Ignores launches once it has cloned a graph in an earlier case, and in its unlucky case.
+/// Ignores launches once it has cloned a graph in an earlier case, and in its unlucky case. It
+/// accepts every update, and applies none.
 struct Moody {
     cpu: Cpu,
     cases: usize,
@@ -44,6 +48,7 @@ impl Runtime for Moody {
         self.has_cloned |= matches!(action, Action::Clone { .. });
         match action {
             Action::Launch { .. } if self.is_spoilt => Ok(Status::SUCCESS.into()),
+            Action::Update { .. } => Ok(Status::SUCCESS.into()),
             _ => self.cpu.call(action),
         }
     }
@@ -108,6 +113,17 @@ fn a_failure_that_does_not_recur_joins_only_an_intermittent_finding_whose_trigge
         let [finding] = &results.findings[..] else { panic!("{:#?}", results.findings) };
         assert_eq!((finding.signature == signature, finding.unattributed), (joins, !joins));
     }
+}
+
+#[test]
+fn a_race_after_an_accepted_rewiring_joins_that_finding_without_recurring() {
+    let signature = "wrong bytes; needs update rewired";
+    let mut given = vec![trial(PLAIN); UNLUCKY_CASE - 1];
+    given.push(trial(REWIRES));
+    let known = Known::new(signature, Verdict::Fail, Vec::new());
+    let results = run(&Folder::new(), given, Some(known));
+    let [finding] = &results.findings[..] else { panic!("{:#?}", results.findings) };
+    assert_eq!((&*finding.signature, finding.unattributed), (signature, false));
 }
 
 #[test]
