@@ -171,6 +171,16 @@ fn advice_names_what_cuda_does_not_promise() {
 }
 
 #[test]
+fn a_refusal_for_a_port_that_the_driver_dropped_is_not_held_against_explain() {
+    let ((samples, _), folder) = (samples(), Folder::new());
+    for name in ["kdl", "json", "4.dot", "10.dot"].map(|end| format!("stray-port.{end}")) {
+        folder.write(&name, samples.read(&name));
+    }
+    let output = folder.run("dump --stored --out .", 0);
+    assert!(output.contains("0 otherwise, 1 left open"), "{output}");
+}
+
+#[test]
 fn graphs_come_back_from_the_dumps_of_hip() {
     let Some(library) = hip_libraries().into_iter().next() else { return };
     let folder = Folder::new();
