@@ -26,6 +26,15 @@ fn a_copy_must_not_overlap_itself() {
 }
 
 #[test]
+fn an_overlapping_copy_is_undefined_even_if_it_never_runs() {
+    let copy = "src=a dst=a dst-offset=@ size=8";
+    let added = format!("buffer a size=16; graph g {{ memcpy c {copy} }}");
+    twins(Rule::MemcpyOverlap, &added, "7", "8");
+    let set = format!("{}; set g node=c {{ memcpy {copy} }}", added.replace('@', "8"));
+    twins(Rule::MemcpyOverlap, &set, "7", "8");
+}
+
+#[test]
 fn an_allocation_is_written_before_it_is_read() {
     let lines = format!(
         "{SCRATCH}

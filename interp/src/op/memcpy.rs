@@ -108,7 +108,21 @@ impl Memcpy {
     pub(super) fn check(&self, world: &impl World, checks: &mut Checks) -> Result<(), Stop> {
         checks.require(Rule::MemcpyExtent, !self.is_empty())?;
         self.check_operand(&self.src, world, checks)?;
-        self.check_operand(&self.dst, world, checks)
+        self.check_operand(&self.dst, world, checks)?;
+        Ok(self.check_overlap()?)
+    }
+
+    /// A runtime may refuse such a copy when it is given, so it is undefined even if it never runs.
+    fn check_overlap(&self) -> Result<(), Undefined> {
+        let (from, to) = (self.span(&self.src), self.span(&self.dst));
+        if from.buffer == to.buffer
+            && from.end() > to.offset.into()
+            && to.end() > from.offset.into()
+        {
+            let message = format!("a copy within `{}` overlaps itself", from.buffer);
+            return Err(Undefined::new(Rule::MemcpyOverlap, message));
+        }
+        Ok(())
     }
 
     fn check_operand(
@@ -184,14 +198,6 @@ impl Memcpy {
     }
 
     pub(super) fn run(&self, memory: &mut impl Access) -> Result<(), Undefined> {
-        let (from, to) = (self.span(&self.src), self.span(&self.dst));
-        if from.buffer == to.buffer
-            && from.end() > to.offset.into()
-            && to.end() > from.offset.into()
-        {
-            let message = format!("a copy within `{}` overlaps itself", from.buffer);
-            return Err(Undefined::new(Rule::MemcpyOverlap, message));
-        }
         for (src, dst) in self.rows(&self.src).zip(self.rows(&self.dst)) {
             let row = memory.read(&src)?.to_vec();
             memory.store(&dst, &row)?;

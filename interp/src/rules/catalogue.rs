@@ -89,7 +89,7 @@ catalogue! {
     MemcpyMappedAsDevice "memcpy.mapped-as-device", Observed, Allows,
         "Pinned memory may be given as device memory.";
     MemcpyOverlap "memcpy.overlap", Both, Undefined,
-        "The source and destination of a copy must not overlap.";
+        "The source and destination of a copy must not overlap, even if it never runs.";
 
     MemsetElementSize "memset.element-size", Cuda, INVALID,
         "A memset element has 1, 2 or 4 bytes.";
