@@ -127,6 +127,14 @@ impl Findings {
         steering.find(|group| facts.hold(&group.trigger)).map(|group| group.trigger.to_string())
     }
 
+    /// Whether `trial` has the trigger of a known finding that makes later cases fail.
+    pub fn spoils_its_worker(&self, trial: &Trial) -> bool {
+        let known = self.groups.iter().filter(|group| group.seed.is_some() && !group.is_dormant);
+        known
+            .map(|group| &group.trigger)
+            .any(|trigger| trigger.is_delayed() && trigger.is_in(trial))
+    }
+
     /// The failure behind a difference that only seems to be excused, if it is one.
     pub fn unexcused(
         &mut self,

@@ -180,7 +180,7 @@ impl Campaign<'_> {
         let mut batch = Vec::new();
         loop {
             while in_flight.len() < WINDOW
-                && !in_flight.back().is_some_and(Ready::is_large)
+                && !in_flight.back().is_some_and(Ready::holds_up_the_next)
                 && let Some(cases) = &mut supply
             {
                 match cases.next() {
@@ -194,6 +194,9 @@ impl Campaign<'_> {
             else {
                 break;
             };
+            if ready.spoils_its_worker {
+                self.pipeline.replace_worker();
+            }
             let was_last = self.pipeline.played() == 0;
             let lost_worker =
                 was_last && !matches!(trace.ending, Ending::Played | Ending::Unsupported(_));
@@ -236,7 +239,7 @@ impl Campaign<'_> {
             return None;
         }
         self.pipeline.submit(ready.job.clone());
-        Some(ready)
+        Some(Ready { spoils_its_worker: self.findings.spoils_its_worker(&ready.trial), ..ready })
     }
 
     fn judge(&self, batch: Vec<Played>) -> Receiver<Judged> {

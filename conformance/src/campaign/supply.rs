@@ -41,11 +41,18 @@ pub(super) struct Ready {
     pub trial: Arc<Trial>,
     pub job: Job,
     pub is_generated: bool,
+    /// Whether no case may follow it in its worker.
+    pub spoils_its_worker: bool,
 }
 
 impl Ready {
+    /// Whether it must be over before the next case is sent.
+    pub fn holds_up_the_next(&self) -> bool {
+        self.spoils_its_worker || self.is_large()
+    }
+
     /// Whether a worker's share of such cases would take too much memory.
-    pub fn is_large(&self) -> bool {
+    fn is_large(&self) -> bool {
         !self.is_generated && self.trial.prediction().cost.observed > LARGE_BYTES
     }
 }
@@ -55,7 +62,7 @@ pub(super) type Supplied = Result<Ready, String>;
 
 fn ready(trial: Trial, deadline: Duration, is_generated: bool) -> Supplied {
     let job = trial.job(trial.deadline(deadline), false).map_err(|error| error.to_string())?;
-    Ok(Ready { trial: Arc::new(trial), job, is_generated })
+    Ok(Ready { trial: Arc::new(trial), job, is_generated, spoils_its_worker: false })
 }
 
 /// Supplies the `given` cases and then the generated ones, in order, for as long as they are taken.

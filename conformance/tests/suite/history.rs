@@ -102,6 +102,20 @@ fn a_failure_that_needs_an_earlier_case_is_found_as_that_sequence() {
 }
 
 #[test]
+fn no_case_follows_one_that_is_known_to_spoil_its_worker() {
+    let launches = trial(&format!("{PLAIN}; launch x"));
+    // The finding is about a crash, so the wrong bytes of a spoilt worker could not join it.
+    let signature = "crash in launch after an earlier case; needs clone";
+    for (is_dormant, failures) in [(false, 0), (true, 2)] {
+        let mut known = Known::new(signature, Verdict::Fail, Vec::new());
+        known.is_dormant = is_dormant;
+        let given = vec![trial(PLAIN), trial(CLONES), launches.clone(), launches.clone()];
+        let summary = run(&Folder::new(), given, Some(known)).summary;
+        assert_eq!((summary.pass, summary.fail), (4 - failures, failures));
+    }
+}
+
+#[test]
 fn a_failure_that_does_not_recur_joins_only_an_intermittent_finding_whose_trigger_it_has() {
     let table = [("upload", true, true), ("upload", false, false), ("update", true, false)];
     for (need, is_intermittent, joins) in table {
