@@ -20,9 +20,6 @@ use graphcts::run::rerunner::{Rerunner, default_deadline};
 use super::progress::Progress;
 use super::{Failure, Outcome, allow, backend, baseline, debug, selection, signals, summary, tell};
 
-/// Where in the output folder the run of the other library of `--against` goes.
-const OTHER_FOLDER: &str = "other";
-
 /// Runs cases on a runtime, and diffs what it does against the interpreter
 #[derive(clap::Args)]
 #[command(
@@ -50,8 +47,8 @@ pub struct Args {
     /// Makes `differs` fail the run too
     #[arg(long)]
     strict: bool,
-    /// How many workers run side by side [default: 1 on a GPU, one for each core on cpu, and half
-    /// as many again on hip-soft]
+    /// How many workers run side by side [default: 1 on a GPU, one for each core on cpu, and two for
+    /// each on hip-soft]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
     /// How long a worker may make no progress before it counts as hung, besides the time for the work
@@ -172,7 +169,7 @@ impl Args {
     ) -> Result<Purpose, Failure> {
         let (runtime, out) = (
             self.backend.with_library(tested.launcher().config.backend, other),
-            self.out.join(OTHER_FOLDER),
+            self.out.join(report::OTHER_FOLDER),
         );
         let _folder = summary::begin(&out, &self.inputs())?;
         let pipeline = runtime.start(self.cases.generator.seed(), &tested.launcher().stop)?;

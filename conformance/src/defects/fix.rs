@@ -6,7 +6,8 @@ use crate::judge::trial::Trial;
 /// The most workarounds that are applied on top of each other.
 const MOST_ROUNDS: usize = 24;
 
-/// A case with workarounds. It has the name of the original, and none of its `expect` lines.
+/// A case with workarounds. It has the name of the original, and if it was changed, none of its
+/// `expect` lines.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fixed {

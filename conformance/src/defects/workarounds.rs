@@ -430,3 +430,9 @@ pub(super) fn rebuild(case: &mut Case, sites: &[usize]) {
     }
     steps::remove(case, &setters);
 }
+
+/// Does that, and uses pinned memory in place of pageable memory.
+pub(super) fn rebuild_with_pinned_memory(case: &mut Case, sites: &[usize]) {
+    rebuild(case, sites);
+    pinned_memory(case, sites);
+}

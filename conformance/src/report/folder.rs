@@ -9,9 +9,13 @@ use crate::io::output::{WriteError, write_whole};
 use crate::results::baseline::{self, OUTCOMES_FILE};
 use crate::results::{Merged, RESULTS_FILE, Stored};
 
+/// Where in an output folder the run of the other library of `--against` goes.
+pub const OTHER_FOLDER: &str = "other";
+
 /// Locks `folder` for a run that reads `inputs`, and clears it of an earlier one.
 ///
-/// The reports of a run that found nothing are deleted. Others, and the findings, move to `earlier/N`.
+/// The reports of a run that found nothing are deleted. Others, the findings and the run of another
+/// library move to `earlier/N`.
 /// A finding that the new run reads stays, and so do files of other kinds.
 pub fn claim(folder: &Path, inputs: &[PathBuf]) -> Result<OutFolder, RoomError> {
     let mut out = OutFolder::lock(folder)?;
@@ -41,6 +45,10 @@ pub fn claim(folder: &Path, inputs: &[PathBuf]) -> Result<OutFolder, RoomError> 
         if finding.path().join("case.kdl").is_file() && !is_read(&finding.path()) {
             out.set_aside(&Path::new("findings").join(finding.file_name()))?;
         }
+    }
+    let other = folder.join(OTHER_FOLDER);
+    if has_mark(&other.join(RESULTS_FILE), REPORTS[0].mark) && !is_read(&other) {
+        out.set_aside(Path::new(OTHER_FOLDER))?;
     }
     Ok(out)
 }

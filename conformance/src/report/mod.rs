@@ -17,7 +17,7 @@ use std::path::Path;
 
 pub use coverage::reach;
 pub(crate) use coverage::testable_rules;
-pub use folder::{adopt_findings, claim};
+pub use folder::{OTHER_FOLDER, adopt_findings, claim};
 
 use crate::defects::allow_option;
 use crate::io::out_folder::OutFile;

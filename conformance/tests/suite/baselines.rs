@@ -156,6 +156,13 @@ fn a_runtime_that_gains_a_function_stays_green_and_one_that_loses_it_does_not() 
     );
     folder.run(&format!("{run} --lib ./less.so --against ./more.so"), 1);
     assert!(kinds(&folder).contains(&ChangeKind::Lost));
+    folder.assert_says("ls graphcts-out/other", 0, &["results.json"]);
+    folder.run("run --backend cpu --no-corpus --cases 1", 0);
+    folder.assert_says(
+        "ls graphcts-out/earlier/*/other && ! ls graphcts-out/other",
+        0,
+        &["results.json"],
+    );
 }
 
 const NOT_SUPPORTED: i32 = 801;

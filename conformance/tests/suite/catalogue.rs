@@ -7,7 +7,6 @@ use graphcts::defects::{self, Defect, Frequency, Harm, Release, lacks};
 use graphcts::interp::{Keyword, text};
 use graphcts::judge::Verdict;
 use graphcts::judge::trial::Trial;
-use graphcts::results::Named;
 use graphcts::results::baseline::{self, Baseline};
 
 use crate::common::{Folder, hip_runtimes, in_repository};
@@ -79,15 +78,11 @@ fn each_workaround_makes_the_case_of_its_defect_pass() {
         let mut run = folder.command("run twins.kdl --backend hip-soft --reduce-time 0s --lib");
         run.arg(&hip.library).output().unwrap();
         let results = folder.results();
-        // This one still differs, since HIP accepts a change of memory type that CUDA refuses.
-        let is_excused = |it: &Named| {
-            it.name.ends_with("+generic-copy-setter") && it.verdict == Verdict::Differs
-        };
         let wrong: Vec<_> = results
             .ledger
             .cases
             .iter()
-            .filter(|it| it.verdict != Verdict::Pass && !is_excused(it))
+            .filter(|it| it.verdict != Verdict::Pass)
             .map(|it| (&it.name, &it.symptom))
             .collect();
         assert!(wrong.is_empty() && results.summary.pass > 25, "{name} {wrong:#?}");

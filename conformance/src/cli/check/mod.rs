@@ -129,6 +129,7 @@ fn fix(cases: &[Loaded], runtimes: &[Release], is_gate: bool, out: &mut impl Wri
         if let Some(race) = loaded.races.first() {
             return Err(race.clone().into_error().into());
         }
+        super::tell_dropped(loaded);
         let mut fixed = defects::fix(&check(loaded)?.0, &known);
         let name = printable(&loaded.case.name);
         let note = |defect: &Defect, text| format!("{name}: {}: {text}", defect.id);

@@ -152,8 +152,8 @@ pub(super) const DEFECTS: &[Defect] = &[
         symptoms: &[Crash, WrongResults, Hang],
         trigger: sets_a_pageable_copy,
         case: "hip-generic-copy-setter",
-        workaround: PINNED,
-        rewriting: Some(workarounds::pinned_memory),
+        workaround: "Build the graph anew, and copy between pinned buffers.",
+        rewriting: Some(workarounds::rebuild_with_pinned_memory),
         harm: Harm::CorruptsProcess,
         frequency: Frequency::Seldom,
         cause: Some(

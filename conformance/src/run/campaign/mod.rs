@@ -140,7 +140,7 @@ struct Collector<'a> {
 fn default_jobs(backend: Backend) -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     match backend {
-        Backend::HipSoft => cores + cores.div_ceil(2),
+        Backend::HipSoft => 2 * cores,
         backend if backend.is_hardware() => 1,
         _ => cores,
     }
