@@ -6,9 +6,10 @@ use std::process::Command;
 
 use graphcts::backends::worker::{Launcher, Pipeline};
 use graphcts::backends::{Backend, Config};
+use graphcts::judge::Verdict;
 use graphcts::results::Results;
 
-use crate::common::{Folder, hip_library, hip_runtimes};
+use crate::common::{Folder, hip_library, hip_runtimes, in_repository};
 
 /// Each kind of work that the device does on registered memory, and the host's view of it.
 const REGISTERED: &str = "case registered {
@@ -71,6 +72,16 @@ fn the_device_defines_every_function_that_a_release_imports() {
         let imported = functions(&hip.library, "--undefined-only");
         assert!(imported.len() > 70 && imported.is_subset(&defined), "{:?}", &imported - &defined);
     }
+}
+
+#[test]
+fn a_twin_that_fails_in_a_worker_which_other_twins_corrupted_is_no_new_failure() {
+    let Some(library) = hip_library((7, 2)) else { return };
+    let case = in_repository("conformance/tests/cases/corrupting-twins.kdl");
+    let arguments = format!("{} --baseline hip-7.2.4", case.display());
+    let results = run(&Folder::new(), &library, &arguments, &[]);
+    assert_eq!((results.summary.differs, results.summary.twins), (1, 1));
+    assert!(results.findings.iter().all(|finding| finding.verdict != Verdict::Fail));
 }
 
 #[test]

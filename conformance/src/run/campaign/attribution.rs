@@ -140,18 +140,18 @@ impl Catalogue {
         rerunner: &mut Rerunner,
     ) -> Result<Attribution, PipelineError> {
         let found = self.by_twins(trial, outcome, false, rerunner)?;
-        if found.defect.is_some() || outcome.verdict != Verdict::Fail || self.defects.is_empty() {
+        let fails = outcome.verdict == Verdict::Fail;
+        let twin_fails = found.twin.iter().any(|(_, it)| it.outcome().verdict == Verdict::Fail);
+        if found.defect.is_some() || !(fails || twin_fails) || self.defects.is_empty() {
             return Ok(found);
         }
-        // The worker may have been corrupted, by this case or an earlier one.
+        // The worker may have been corrupted: by this case, by a twin of it or by an earlier case.
         let found = self.by_twins(trial, outcome, true, rerunner)?;
-        match found.defect {
-            Some(_) => Ok(found),
-            None => Ok(Attribution {
-                defect: self.without_recurring(trial, outcome, history, rerunner)?,
-                ..found
-            }),
+        if found.defect.is_some() || !fails {
+            return Ok(found);
         }
+        let defect = self.without_recurring(trial, outcome, history, rerunner)?;
+        Ok(Attribution { defect, ..found })
     }
 
     /// Applies workarounds until the case no longer goes wrong so. With `is_wary`, each twin gets a
