@@ -30,6 +30,7 @@ mod selftest;
 mod signals;
 mod soak;
 mod summary;
+mod watch;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -60,6 +61,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Check(check::Args),
+    Watch(watch::Args),
     Explain(explain::Args),
     Import(import::Args),
     Export(export::Args),
@@ -208,6 +210,7 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(args) => run::run(&args, out),
         Command::Check(args) => check::run(&args, out),
+        Command::Watch(args) => watch::run(&args, out),
         Command::Gen(args) => generate::run(&args, out),
         Command::Reduce(args) => reduce::run(&args, out),
         Command::Export(args) => export::run(&args, out),

@@ -1,3 +1,4 @@
 //! Reading users' own graphs.
 
 pub mod dump;
+pub mod watch;

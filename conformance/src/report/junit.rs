@@ -11,20 +11,23 @@ use crate::io::diagnostic::xml_line;
 use crate::judge::Verdict;
 use crate::results::{Change, ChangeKind, Conclusion, Finding, Named, Results, Status, counted};
 
-fn with_message(mut status: TestCaseStatus, message: &str) -> TestCaseStatus {
+pub(super) fn with_message(mut status: TestCaseStatus, message: &str) -> TestCaseStatus {
     status.set_message(xml_line(message));
     status
 }
 
-fn failure(message: &str) -> TestCaseStatus {
+pub(super) fn failure(message: &str) -> TestCaseStatus {
     with_message(TestCaseStatus::non_success(NonSuccessKind::Failure), message)
 }
 
-fn skipped(message: &str) -> TestCaseStatus {
+pub(super) fn skipped(message: &str) -> TestCaseStatus {
     with_message(TestCaseStatus::skipped(), message)
 }
 
-fn suite<'a>(name: &str, tests: impl Iterator<Item = (&'a str, TestCaseStatus)>) -> TestSuite {
+pub(super) fn suite<'a>(
+    name: &str,
+    tests: impl Iterator<Item = (&'a str, TestCaseStatus)>,
+) -> TestSuite {
     let mut suite = TestSuite::new(name);
     suite.add_test_cases(tests.map(|(test, status)| {
         let mut test = TestCase::new(xml_line(test), status);
@@ -88,8 +91,16 @@ pub(super) fn render(results: &Results) -> Result<String, SerializeError> {
         suite("baseline", changes.map(|change| (&*change.signature, change_status(change)))),
         suite("cases", results.ledger.cases.iter().map(|case| (&*case.name, case_status(case)))),
     ];
+    document(suites, results.summary.seconds)
+}
+
+/// The file of those `suites` that have a test.
+pub(super) fn document(
+    suites: impl IntoIterator<Item = TestSuite>,
+    seconds: f64,
+) -> Result<String, SerializeError> {
     let mut report = Report::new("graphcts");
-    report.set_time(Duration::try_from_secs_f64(results.summary.seconds).unwrap_or_default());
+    report.set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     report.add_test_suites(suites.into_iter().filter(|suite| !suite.test_cases.is_empty()));
     // The schema of Jenkins's xUnit plugin allows this count on each suite, but not on the root.
     let skipped = format!(" skipped=\"{}\"", report.skipped);

@@ -12,6 +12,7 @@ pub(crate) mod markdown;
 pub mod picture;
 pub mod portability;
 pub mod terminal;
+pub mod watch;
 
 use std::path::Path;
 

@@ -23,7 +23,7 @@ const MOST_DIAGNOSES: usize = 2;
 const MOST_CALLS: usize = 24;
 
 /// The first `most` of `lines` under a heading, or nothing if there is none.
-fn list(heading: &str, mut lines: Vec<String>, most: usize) -> Vec<String> {
+pub(super) fn list(heading: &str, mut lines: Vec<String>, most: usize) -> Vec<String> {
     let more = lines.len().saturating_sub(most);
     lines.truncate(most);
     lines.extend((more > 0).then(|| format!("and {more} more, which the report lists")));

@@ -9,12 +9,12 @@ fn demangled(name: &str) -> String {
 }
 
 /// The signature of a kernel, or its [`bare`] name if that is too long.
-pub(super) fn readable(name: &str) -> String {
+pub fn readable(name: &str) -> String {
     Some(demangled(name)).filter(|it| it.len() <= LONGEST).unwrap_or_else(|| bare(name))
 }
 
 /// The function alone, without namespaces, templates and parameters. It is fit to name a node.
-pub(super) fn bare(name: &str) -> String {
+pub fn bare(name: &str) -> String {
     let (mut outside, mut depth) = (String::new(), 0_usize);
     for c in demangled(name).chars() {
         match c {
@@ -24,7 +24,7 @@ pub(super) fn bare(name: &str) -> String {
         }
     }
     let words = outside.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let last = words.rev().find(|word| !word.is_empty()).unwrap_or("kernel");
+    let last = words.rev().find(|word| !["", "const"].contains(word)).unwrap_or("kernel");
     last.chars().take(LONGEST).collect()
 }
 

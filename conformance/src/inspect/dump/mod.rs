@@ -9,7 +9,7 @@ mod changes;
 mod dot;
 mod explain;
 mod import;
-mod kernel_name;
+pub(super) mod kernel_name;
 mod label;
 mod load;
 mod parameters;
@@ -79,6 +79,11 @@ impl Dump {
                 .label(Location { file: source.name.clone(), line }, "")
                 .note("help", help.to_owned())
         })
+    }
+
+    /// How many nodes it has, with those of its children and bodies.
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
     }
 
     fn new(source: &Source, document: &Document) -> Result<Self, Mistake> {
