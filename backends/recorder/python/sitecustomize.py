@@ -1,9 +1,8 @@
 """Introduces the recorder of `graphcts watch` to Python and PyTorch.
 
-Python imports this module when it starts. Nothing here may raise into the program.
+Every Python that the program starts imports this module, even an old one of the system, so the
+annotations are quoted. Nothing here may raise into the program.
 """
-
-from __future__ import annotations
 
 import atexit
 import contextlib
@@ -17,14 +16,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def words(*values: int) -> Any:
+def words(*values: int) -> "Any":
     """A C array of 64-bit numbers."""
     import ctypes
 
     return (ctypes.c_uint64 * len(values))(*values)
 
 
-def introduce_python(recorder: Any) -> None:
+def introduce_python(recorder: "Any") -> None:
     """Describes this frame and its caller's, against which the recorder checks what it reads."""
     import ctypes
 
@@ -45,7 +44,7 @@ def introduce_python(recorder: Any) -> None:
     recorder.graphcts_python_starts(introduction)
 
 
-def show_an_operator(recorder: Any, torch: Any) -> None:
+def show_an_operator(recorder: "Any", torch: "Any") -> None:
     """Calls one operator on known CPU tensors, so that the recorder can find operators' inputs."""
     first = torch.zeros(3, dtype=torch.uint8, device="cpu")
     second = torch.frombuffer(bytearray(1), dtype=torch.uint8)[0]
@@ -56,7 +55,7 @@ def show_an_operator(recorder: Any, torch: Any) -> None:
         recorder.graphcts_study_operator(None)
 
 
-def report_pools_after_captures(recorder: Any, torch: Any) -> None:
+def report_pools_after_captures(recorder: "Any", torch: "Any") -> None:
     """Names the segments of private pools, whose freed blocks a graph may go on using."""
     import ctypes
     import functools
@@ -66,7 +65,7 @@ def report_pools_after_captures(recorder: Any, torch: Any) -> None:
     end = torch.cuda.CUDAGraph.capture_end
 
     @functools.wraps(end)
-    def capture_end(*args: Any, **kwargs: Any) -> Any:
+    def capture_end(*args: "Any", **kwargs: "Any") -> "Any":
         result = end(*args, **kwargs)
         try:
             if torch.cuda.get_allocator_backend() == "native":
@@ -83,10 +82,10 @@ def report_pools_after_captures(recorder: Any, torch: Any) -> None:
 class TorchFinder:
     """Lets the other finders find PyTorch, and acts once it has been imported."""
 
-    def __init__(self, recorder: Any) -> None:
+    def __init__(self, recorder: "Any") -> None:
         self.recorder = recorder
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
         if name != "torch":
             return None
         with contextlib.suppress(Exception):
@@ -97,10 +96,10 @@ class TorchFinder:
                     return spec
         return None
 
-    def follow(self, loader: Any) -> None:
+    def follow(self, loader: "Any") -> None:
         execute = loader.exec_module
 
-        def exec_module(module: ModuleType) -> None:
+        def exec_module(module: "ModuleType") -> None:
             execute(module)
             if module.__name__ == "torch":
                 for step in report_pools_after_captures, show_an_operator:

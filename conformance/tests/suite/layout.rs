@@ -7,7 +7,8 @@ use std::path::Path;
 use crate::common::in_repository;
 
 const TABLE_HEADER: &str = "| Folder | Job | May import |";
-const CRATES: [&str; 4] = ["interp", "backends", "backends/softhsa", "conformance"];
+const CRATES: [&str; 5] =
+    ["interp", "backends", "backends/recorder", "backends/softhsa", "conformance"];
 
 /// The names that lead from the root of a crate to a module or an item.
 type Names = Vec<String>;

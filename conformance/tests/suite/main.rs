@@ -35,5 +35,7 @@ mod stand_ins;
 mod traces;
 mod triggers;
 mod unspecified;
+mod watch;
+mod watch_logs;
 mod workers;
 mod wrong_verdicts;

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 import signal
 import sys
 import threading
@@ -9,7 +10,7 @@ from ctypes import byref
 from ctypes import c_uint64 as Word
 
 route, scenario = sys.argv[1:]
-driver = ctypes.CDLL("./libcuda.so.1", ctypes.RTLD_LOCAL)
+driver = ctypes.CDLL("./libcuda.so.1", ctypes.RTLD_GLOBAL if route == "global" else 0)
 
 
 def function(name):
@@ -17,7 +18,8 @@ def function(name):
         address, bare = ctypes.c_void_p(), name.removesuffix("_v2").encode()
         assert driver.cuGetProcAddress_v2(bare, byref(address), 13000, Word(2), None) == 0
         return ctypes.CFUNCTYPE(ctypes.c_int)(address.value)
-    return getattr(driver, name)
+    # A linked program finds its functions in the global scope too, where the recorder comes first.
+    return getattr(ctypes.CDLL(None) if route == "global" else driver, name)
 
 
 def make(name, *arguments):
@@ -88,18 +90,26 @@ def mapped_again():
     launch(graph, None)
 
 
+def high_water():
+    """The most memory that this process has had, in KiB."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
 def steady():
     kept, scratch = (make("cuMemAlloc_v2", Word(4096)) for _ in range(2))
     graph = clearing(kept)
     for count in range(1_000_000):
+        if count == 1000:
+            early = high_water()
         launch(graph, None)
         if count % 10 == 0:
             tensor(scratch, 512)
             tensor(scratch, -512)
+    assert high_water() - early < 1024
 
 
 def endless():
-    for _ in range(30_000):
+    for _ in range(60_000):
         launch(clearing(make("cuMemAlloc_v2", Word(4096))), None)
 
 

@@ -53,7 +53,9 @@ def compare(graphcts):
         rounds = [[[ask(it, mode) for it in pair] for pair in pairs] for _ in range(ROUNDS)]
         for n in range(PAIRS):
             bare, watched = (statistics.median(it[n][side] for it in rounds) for side in (0, 1))
-            print(f"{mode}: {bare:.0f} µs bare, {watched:.0f} µs watched, {watched / bare - 1:+.1%}")
+            print(
+                f"{mode}: {bare:.0f} µs bare, {watched:.0f} µs watched, {watched / bare - 1:+.1%}"
+            )
     for pair in pairs:
         for process in pair:
             process.communicate()

@@ -14,6 +14,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <string>
 #include <thread>
@@ -191,6 +192,18 @@ static const std::map<std::string, void (*)()> SCENARIOS = {
        MUST(GPU(DeviceSynchronize)());
        launch(ready(graph));
      }},
+    {"all-escaped", [] {
+       Graph graph = (begin(), add(side_stream), end());
+       MUST(GPU(GraphDestroy)(graph));
+     }},
+    {"secret", [] {
+       unsigned *host;
+       Large all{sum, term, 4, 4, {}};
+       MUST(allocate_pinned(&host, 64));
+       strcpy((char *)host, "PASSWORD"), strcpy((char *)&all.rest[2], "PASSWORD");
+       begin(), upload(host), graphcts_mix_large<<<1, 1, 0, main_stream>>>(all);
+       launch(ready(end()));
+     }},
     {"other-thread", [] {
        unsigned *own = on_device(0);
        begin(), add();
@@ -199,7 +212,8 @@ static const std::map<std::string, void (*)()> SCENARIOS = {
      }},
     {"invalidated", [] {
        begin(), add();
-       (void)GPU(StreamSynchronize)(main_stream);
+       void *scratch;
+       (void)GPU(Malloc)(&scratch, 64);
        add(), end();
      }},
     {"refused", [] {
@@ -223,7 +237,7 @@ static const std::map<std::string, void (*)()> SCENARIOS = {
     {"loop", [] {
        Graph graph = adding();
        Exec exec = ready(graph);
-       for (int left = atoi(getenv("ROUNDS") ?: "2000"); left > 0; left--) {
+       for (int left = 2000; left > 0; left--) {
          if (left % 100 == 0) MUST(GPU(Free)(on_device(0))), point_at_term(exec, first_node(graph), left);
          MUST(GPU(GraphLaunch)(exec, main_stream));
        }

@@ -87,5 +87,10 @@ def compiled():
         step(torch.ones(1 << 20, device="cuda"))
 
 
-globals()[sys.argv[1].replace("-", "_")]()
-torch.cuda.synchronize()
+BUGGY = [weight_replaced, list_item_dropped, staging_dropped, stream_forgotten, value_read]
+SCENARIOS = {it.__name__.replace("_", "-"): it for it in [*BUGGY, training, shared_pool, compiled]}
+if len(sys.argv) == 2:
+    SCENARIOS[sys.argv[1]]()
+    torch.cuda.synchronize()
+else:
+    print(*SCENARIOS)

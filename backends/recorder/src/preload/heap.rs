@@ -8,11 +8,9 @@ static REAL_FREE: AtomicUsize = AtomicUsize::new(0);
 /// `malloc_usable_size`, if the library that has `free` has that too.
 static USABLE_SIZE: AtomicUsize = AtomicUsize::new(0);
 
-/// Whether the program's calls of `free` come here, and can be understood.
+/// Whether calls of `free` come here and can be understood. If the program has its own, none has.
 pub fn can_see_frees() -> bool {
-    // SAFETY: that handle is always valid.
-    let first = unsafe { symbols::look_up(super::libc::RTLD_DEFAULT, c"free") };
-    symbols::is_ours(first) && real_free().is_some() && USABLE_SIZE.load(Ordering::Relaxed) != 0
+    USABLE_SIZE.load(Ordering::Relaxed) != 0
 }
 
 /// It is `None` only during the first search, in which the loader itself may call `free`.

@@ -63,6 +63,15 @@ pub fn of_python() -> Stack {
     remembered(words, || calls().filter_map(|it| python.describe(it)).map(frame).collect())
 }
 
+/// The file that is mapped at `start`. `/proc/self/exe` is the loader's if that started the program.
+fn file_at(start: u64) -> Option<String> {
+    let (maps, prefix) =
+        (std::fs::read("/proc/self/maps").ok()?, format!("{:08x}-", start & !0xfff));
+    let maps = String::from_utf8_lossy(&maps);
+    let line = maps.lines().find(|line| line.starts_with(&prefix))?;
+    Some(line[line.find('/')?..].to_owned())
+}
+
 fn of_native_code() -> Stack {
     let mut calls = unwind(2 * DEPTH);
     calls.retain(|it| !symbols::is_ours(it.returns_to as usize));
@@ -72,8 +81,11 @@ fn of_native_code() -> Stack {
         let frame = |call: &Activation| {
             let object = objects.iter().find(|it| it.range.contains(&call.returns_to))?;
             let path = object.path.to_string_lossy();
-            let path = if path.is_empty() { "/proc/self/exe" } else { &path };
-            let file = std::fs::canonicalize(path).ok()?.to_string_lossy().into_owned();
+            let file = if path.starts_with('/') {
+                path.into_owned()
+            } else {
+                file_at(object.range.start)?
+            };
             Some(Frame { file, position: call.returns_to - object.base, function: String::new() })
         };
         calls.iter().filter_map(frame).collect()
@@ -110,8 +122,7 @@ fn unwind(most: usize) -> Vec<Activation> {
 
 /// The call among `activations` whose frame holds `address`.
 pub fn owner(activations: &[Activation], address: u64) -> Option<Activation> {
-    let pairs = activations.windows(2);
-    pairs.filter(|it| (it[0].top..it[1].top).contains(&address)).map(|it| it[1]).next()
+    activations.windows(2).find(|it| (it[0].top..it[1].top).contains(&address)).map(|it| it[1])
 }
 
 /// Whether `call` has certainly returned. Nothing is known of one outside the unwound part of the

@@ -24,7 +24,15 @@ pub fn bare(name: &str) -> String {
         }
     }
     let words = outside.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let last = words.rev().find(|word| !["", "const"].contains(word)).unwrap_or("kernel");
+    // Rust ends its symbols with a hash.
+    let is_hash = |word: &str| {
+        word.len() == 17
+            && word.strip_prefix('h').is_some_and(|it| u64::from_str_radix(it, 16).is_ok())
+    };
+    let last = words
+        .rev()
+        .find(|word| !["", "const"].contains(word) && !is_hash(word))
+        .unwrap_or("kernel");
     last.chars().take(LONGEST).collect()
 }
 
@@ -37,6 +45,8 @@ mod tests {
             ("_ZN2at6native4fillEPf", "fill"),
             ("_ZN12_GLOBAL__N_14stepEv", "step"),
             ("triton_poi_0", "triton_poi_0"),
+            ("_ZNK6Solver4stepEv", "step"),
+            ("_ZN6solver4step17h9132165e6b276947E", "step"),
             ("<>", "kernel"),
         ];
         for (name, bare) in names {

@@ -352,6 +352,8 @@ fn number(text: &str) -> Option<u64> {
 fn launch(text: &str) -> Option<Launch> {
     let (grid, text) = dimensions(text.strip_suffix(">>>")?)?;
     let (block, text) = dimensions(text)?;
+    // HIP 7.2 prints a third triple before the shared memory.
+    let text = dimensions(text).map_or(text, |(_, rest)| rest);
     Some(Launch { grid, block, shared: u32::from_str(text.trim()).ok()? })
 }
 

@@ -35,6 +35,7 @@ pub struct Capture {
     threads: HashSet<u64>,
     /// The best evidence that its nodes use each allocation, and the call that gives that.
     used: HashMap<AllocationId, (Grade, StackId)>,
+    is_empty: bool,
     outside: Vec<(u64, Rc<Work>)>,
     failures: Vec<(u64, Failure)>,
 }
@@ -42,11 +43,12 @@ pub struct Capture {
 impl Capture {
     pub fn new(thread: u64, began: StackId) -> Self {
         let (used, outside, failures) = Default::default();
-        Self { began, threads: HashSet::from([thread]), used, outside, failures }
+        Self { began, threads: HashSet::from([thread]), used, is_empty: true, outside, failures }
     }
 
     pub fn add(&mut self, thread: u64, work: &Work) {
         self.threads.insert(thread);
+        self.is_empty = false;
         for pointer in &work.pointers {
             let new = (memory::grade(pointer.evidence), work.stack);
             let best = self.used.entry(pointer.allocation).or_insert(new);
@@ -82,11 +84,16 @@ impl Capture {
             if shared.is_none() && !is_own {
                 continue;
             }
-            let (grade, subject) = (shared.map_or(Grade::Note, |it| it.0), memory::subject(work));
+            let grade =
+                if self.is_empty { Grade::Error } else { shared.map_or(Grade::Note, |it| it.0) };
+            let subject = memory::subject(work);
             let key = Key::new(Kind::EscapedWork, grade, subject, [work.stack, 0, 0]);
             drafts.add(key, id, || {
                 let mut places = vec![("capture began", self.began), ("ran outside", work.stack)];
-                let mut details = vec!["it shares no buffer with the graph".to_owned()];
+                let mut details = vec![match self.is_empty {
+                    true => "the capture recorded no kernel, copy or memset at all".to_owned(),
+                    false => "it shares no buffer with the graph".to_owned(),
+                }];
                 if let Some((_, allocation, captured)) = shared {
                     places.extend([("allocated", allocation.stack), ("captured", captured)]);
                     details[0] = format!("it shares {} with the graph", memory::describe(allocation));

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use graphcts_interp::Keyword;
 use serde::Serialize;
 
 use super::stacks::Frame;
@@ -73,7 +74,6 @@ impl Place {
 impl Finding {
     /// The message for a person, with at most `depth` frames of each place.
     pub fn message(&self, depth: usize) -> String {
-        use graphcts_interp::Keyword;
         let mut text =
             Diagnostic::new(self.grade.as_str(), &self.title).code(self.kind).to_string();
         let mut line = |line: &str| _ = write!(text, "\n  {}", printable(line));

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
-use graphcts_interp::text;
 use graphcts_interp::trace::Reason;
+use graphcts_interp::{Keyword, text};
 use graphcts_recorder::log::shape;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -122,9 +122,7 @@ impl Graphs {
         let cases = dump::load(&source, Bodies::All)?;
         let first = cases.first().ok_or_else(|| Diagnostic::error("the dump has no graph"))?;
         let trial = Trial::new(first.case.clone()).map_err(|undefined| first.explain(undefined))?;
-        let serious = advice::advise(&trial, graphcts_interp::Keyword::ALL)
-            .into_iter()
-            .filter(Advice::is_serious);
+        let serious = advice::advise(&trial, Release::ALL).into_iter().filter(Advice::is_serious);
         let advice = serious.map(|it| GraphAdvice {
             id: it.id(),
             title: it.title(),
@@ -147,7 +145,7 @@ impl Graphs {
     /// The graphs, and all the files to save.
     pub fn finish(self, unseen: &mut BTreeSet<String>) -> (Vec<Graph>, Vec<(String, String)>) {
         let made: Vec<_> = (0..self.dumps.len()).into_par_iter().map(|it| self.graph(it)).collect();
-        let (mut graphs, mut files) = (Vec::new(), Vec::new());
+        let (mut graphs, mut files, mut unread) = (Vec::new(), Vec::new(), Vec::new());
         for (place, (made, (dump, _))) in made.into_iter().zip(self.dumps).enumerate() {
             let file = dump_file("graph", place);
             match made {
@@ -155,16 +153,14 @@ impl Graphs {
                     files.push((graph.case_file.clone(), case));
                     graphs.push(graph);
                 }
-                Err(_) => {
-                    let path = shell_path(&self.folder.join(&file));
-                    unseen.insert(format!(
-                        "No case could be made of one graph. `graphcts check {path}` says why."
-                    ));
-                }
+                Err(_) => unread.push(shell_path(&self.folder.join(&file))),
             }
             files.push((file, dump));
         }
         files.extend((0..).zip(self.refused).map(|(place, it)| (dump_file("refused", place), it)));
+        unseen.extend(unread.first().map(|first| {
+            format!("No case could be made of {} of the dumps. For the first, `graphcts check {first}` says why.", unread.len())
+        }));
         unseen.extend(self.has_overflowed.then(|| {
             format!("At most {MOST_GRAPHS} distinct graphs are saved, and {MOST_REFUSALS} distinct refusals explained.")
         }));

@@ -154,6 +154,10 @@ impl Memory {
             };
             let verb = if grade == Grade::Error { "uses" } else { "may use" };
             let mut places = vec![("allocated", stack), (node.how, work.stack)];
+            // PyTorch does not report pinned blocks, so this may be an earlier tensor of the block.
+            if let (Origin::PinnedTensor, Some(block)) = (origin, self.lives.get(&pointer.segment)) {
+                places[0] = ("first pinned", block.allocation.stack);
+            }
             places.extend(life.freed.map(|it| ("freed", it)));
             places.extend(released.and_then(|it| it.freed).map(|it| ("released", it)));
             places.extend(reused.map(|(_, it)| ("reused", it)));

@@ -13,8 +13,15 @@ use crate::inspect::dump::kernel_name;
 /// The most frames that are shown of a stack.
 const DEPTH: usize = 48;
 /// How the paths of installed code look.
-const INSTALLED: [&str; 6] =
-    ["site-packages/", "dist-packages/", "/lib/python", "<frozen ", "/usr/lib", "/usr/include"];
+const INSTALLED: [&str; 7] = [
+    "site-packages/",
+    "dist-packages/",
+    "/lib/python",
+    "<frozen ",
+    "/usr/lib",
+    "/usr/include",
+    "/libc.so",
+];
 /// How the names of the vendors' libraries begin.
 const RUNTIMES: [&str; 3] = ["libcuda.", "libcudart.", "libamdhip64."];
 

@@ -119,7 +119,8 @@ static HOOKS: LazyLock<HashMap<&str, Hook>> = LazyLock::new(|| {
 impl Hook {
     /// The hook of an exported symbol.
     pub fn of_symbol(symbol: &str) -> Option<Self> {
-        let may_be_ours = ["cu", "hip", "hsa_", "__hip", "_ZN3c10"];
+        // An allocator may call `dlsym` while it starts, when the table could not be made.
+        let may_be_ours = ["cu", "hip", "hsa_", "__hip", "_Z24hip", "_ZN3c10"];
         may_be_ours.iter().any(|it| symbol.starts_with(it)).then(|| HOOKS.get(symbol).copied())?
     }
 
@@ -136,6 +137,11 @@ impl Hook {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_export_has_its_hook() {
+        assert_eq!(HOOKS.keys().find(|it| Hook::of_symbol(it).is_none()), None);
+    }
 
     #[test]
     fn the_version_chooses_the_signature() {
