@@ -8,20 +8,28 @@ static REAL_FREE: AtomicUsize = AtomicUsize::new(0);
 /// `malloc_usable_size`, if the library that has `free` has that too.
 static USABLE_SIZE: AtomicUsize = AtomicUsize::new(0);
 
-/// Whether calls of `free` come here and can be understood. If the program has its own, none has.
-pub fn can_see_frees() -> bool {
+/// Readies the hook for addresses on the watchlist, and says whether it will see their frees.
+pub fn prepare() -> bool {
+    static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+    if !IS_PREPARED.load(Ordering::Acquire) {
+        // If the program has a `free` of its own, ours has never been called.
+        let (free, size) =
+            (REAL_FREE.load(Ordering::Acquire), symbols::next(c"malloc_usable_size"));
+        if symbols::range_around(free).contains(&(size as u64)) {
+            USABLE_SIZE.store(size, Ordering::Relaxed);
+        }
+        IS_PREPARED.store(true, Ordering::Release);
+    }
     USABLE_SIZE.load(Ordering::Relaxed) != 0
 }
 
 /// It is `None` only during the first search, in which the loader itself may call `free`.
+///
+/// This may run while a sanitizer starts, when hardly any function of the C library works yet.
 fn real_free() -> Option<usize> {
     static SEARCHED: AtomicBool = AtomicBool::new(false);
     if REAL_FREE.load(Ordering::Acquire) == 0 && !SEARCHED.swap(true, Ordering::Relaxed) {
-        let (free, size) = (symbols::next(c"free"), symbols::next(c"malloc_usable_size"));
-        REAL_FREE.store(free, Ordering::Release);
-        if symbols::range_around(free).contains(&(size as u64)) {
-            USABLE_SIZE.store(size, Ordering::Relaxed);
-        }
+        REAL_FREE.store(symbols::next(c"free"), Ordering::Release);
     }
     Some(REAL_FREE.load(Ordering::Acquire)).filter(|&it| it != 0)
 }

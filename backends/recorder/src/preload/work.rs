@@ -44,9 +44,9 @@ impl Unbound {
         work.pageable.retain(|&address| peek::bytes(address, 1).is_some());
         if !work.pageable.is_empty() {
             work.activations = stack::activations();
-            if !heap::can_see_frees() {
-                recorder::with(|it| it.gap(Gap::HostFrees));
-            }
+        }
+        if (!work.pageable.is_empty() || work.storages.is_some()) && !heap::prepare() {
+            recorder::with(|it| it.gap(Gap::HostFrees));
         }
         Some(work)
     }
