@@ -1,4 +1,4 @@
-//! `graphcts watch` on the logs that an H200's driver and PyTorch 2.11 gave.
+//! `graphcts watch` on the logs that an H100's driver and PyTorch 2.11 gave.
 
 use std::io::Read;
 use std::path::Path;
