@@ -97,6 +97,8 @@ fn a_stale_launch_is_seen_by_every_route_and_after_a_crash() {
         assert_eq!(findings(&folder), "error[freed-memory]", "{arguments}");
         let freed = line_of(source, "function(\"cuMemFree_v2\")(buffer)");
         assert_eq!(place(&folder, "freed"), format!("client.py:{freed}"), "{arguments}");
+        let processes = results(&folder)["processes"].as_array().unwrap().len();
+        assert_eq!(processes, 1 + usize::from(arguments.ends_with("child")), "{arguments}");
     }
     assert_eq!(results(&folder)["program_failure"], "was killed by SIGKILL");
     folder.assert_says(

@@ -109,6 +109,7 @@ def steady():
 
 
 def endless():
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     for _ in range(60_000):
         launch(clearing(make("cuMemAlloc_v2", Word(4096))), None)
 
