@@ -19,9 +19,8 @@ pub fn graph_functions(backend: Backend) -> Vec<&'static str> {
     };
     let is_of_graphs =
         |name: &str| ["Graph", "Capture", "UserObject"].iter().any(|it| name.contains(it));
-    // These serve only `graphcts dump`, and finding out what a library can do.
-    let is_our_own = |name: &str| name.ends_with("DebugDotPrint") || name.ends_with("GetAttribute");
-    functions.retain(|name| is_of_graphs(name) && !is_our_own(name));
+    // That one serves only `graphcts dump`.
+    functions.retain(|name| is_of_graphs(name) && !name.ends_with("DebugDotPrint"));
     functions.sort_unstable();
     functions.dedup();
     functions

@@ -46,6 +46,12 @@ pub trait Runtime {
         Err(Halt::Unsupported("graph dumps".to_owned()))
     }
 
+    /// Whether a case has left something behind that later ones would meet, so that the process must go.
+    #[doc(hidden)]
+    fn is_spoilt(&self) -> bool {
+        false
+    }
+
     /// Whether the library lacks this one of its [graph functions](crate::graph_functions), or has
     /// only a stub. It calls the function with null arguments, which may crash it.
     #[doc(hidden)]

@@ -35,6 +35,14 @@ impl Stop {
         }
     }
 
+    /// Says what to do about an undefined case.
+    pub fn help(self, help: &str) -> Self {
+        match self {
+            Self::Undefined(undefined) => undefined.help(help).into(),
+            other => other,
+        }
+    }
+
     /// Names the error-from node of a refusal.
     pub fn coming_from(self, from: Path) -> Self {
         match self {

@@ -195,11 +195,9 @@ fn names_must_stand_for_something() {
 }
 
 #[test]
-fn a_graph_cannot_contain_itself() {
-    let lines = "graph leaf { empty n }; graph g { child inner graph=leaf }; @";
-    let right = "graph leaf { child again graph=g }";
-    twins(Rule::CaseWellFormed, lines, "graph g { child again graph=g }", right);
-    twins(Rule::CaseWellFormed, lines, "graph \"g/inner\" { child again graph=g }", right);
+fn a_graph_cannot_move_into_itself() {
+    let lines = "graph g { empty n; child again graph=g move=@ }";
+    twins(Rule::CaseWellFormed, lines, "#true", "#false");
 }
 
 #[test]
@@ -227,11 +225,10 @@ fn a_step_that_needs_a_refused_handle_is_skipped() {
 
 #[test]
 fn what_was_not_measured_is_not_predicted() {
-    let capturing = "buffer a size=4; graph g {}; begin-capture c; @; end-capture";
-    twins(Rule::CaseOutsideModel, capturing, "instantiate x graph=g", "allocate");
-    twins(Rule::CaseOutsideModel, capturing, "allocate; allocate", "allocate");
-    let empty = "memset none dst=a size=0 value=0";
-    twins(Rule::CaseOutsideModel, capturing, &format!("allocate; {empty}"), empty);
+    let elapsed =
+        "buffer a size=4; event s; event e; record s; kernel k fn=add dst=a delay-us=@; record e
+        sync; query elapsed s e at-least-us=100";
+    twins(Rule::CaseOutsideModel, elapsed, "0", "200");
 
     let object = "graph g { user-object o }; destroy g; query released o wait-ms=@";
     twins(Rule::CaseOutsideModel, object, "0", "100");
@@ -255,7 +252,7 @@ fn an_address_is_unknown_once_nothing_holds_it() {
     let captured = format!("{SCRATCH}; begin-capture c; alloc a buffer=t; @; end-capture; {user}");
     twins(Rule::CaseOutsideModel, &captured, "allocate", "");
     let on_stream = format!("{SCRATCH}; alloc a buffer=t; @; {user}");
-    twins(Rule::CaseOutsideModel, &on_stream, "free f buffer=t", "");
+    twins(Rule::MemoryLifetime, &on_stream, "free f buffer=t", "");
 }
 
 #[test]
@@ -267,18 +264,13 @@ fn an_alloc_needs_a_graph_buffer_of_its_own() {
 }
 
 #[test]
-fn a_stream_takes_no_empty_list_and_no_bad_node_but_a_kernel() {
+fn a_stream_takes_no_empty_list_and_only_the_bad_work_that_was_measured() {
     let lines = "buffer a size=4; semaphore s; @";
     twins(Rule::CaseWellFormed, lines, "batch n", "batch n { write a value=1 }");
     let signal = "semaphore-signal n { semaphore s value=1 }";
     twins(Rule::CaseWellFormed, lines, "semaphore-signal n", signal);
     let kernel = "kernel n fn=nop grid=0 { expect invalid-value }";
-    twins(
-        Rule::CaseOutsideModel,
-        lines,
-        "memset n dst=a element=2 dst-offset=1 size=2 value=1",
-        kernel,
-    );
+    twins(Rule::CaseOutsideModel, lines, "memset n dst=a dst-offset=2 size=4 value=1", kernel);
     defined(
         "buffer a size=4; begin-capture c; allocate
         memset n dst=a value=1 { expect capture-invalidated }; end-capture
@@ -343,15 +335,18 @@ fn a_graph_is_known_to_move_only_when_fresh_and_with_its_memory_only_to_the_top(
 }
 
 #[test]
-fn a_capture_keeps_other_calls_from_its_graph_and_its_events() {
-    let lines = "graph other {}; begin-capture c; child n graph=@; end-capture";
-    twins(Rule::CaseOutsideModel, lines, "c", "other");
-    let lines = "stream side; begin-capture c mode=@; query stream side; end-capture";
-    twins(Rule::CaseOutsideModel, lines, "global", "relaxed");
-    let lines = format!(
-        "event e; graph g {{ event-wait n event=e }}; begin-capture c; @; end-capture; {RUN}"
+fn a_capture_into_an_existing_graph_must_end_in_order_and_well() {
+    let lines = "stream inner; graph body {}; begin-capture c; graph c { handle h default=1 }
+        if branch handle=h then=body; begin-capture body stream=inner; @";
+    let (inner, outer) = ("end-capture stream=inner", "end-capture");
+    twins(
+        Rule::CaseOutsideModel,
+        lines,
+        &format!("{outer}; {inner}"),
+        &format!("{inner}; {outer}"),
     );
-    twins(Rule::CaseOutsideModel, &lines, "record e", "");
+    let lines = "graph g {}; begin-capture g; @; end-capture";
+    twins(Rule::CaseOutsideModel, lines, "allocate", "");
 }
 
 #[test]
@@ -367,4 +362,18 @@ fn a_blocked_wait_points_at_itself_and_at_the_call() {
     let overlap = format!("buffer a size=4; graph g {{ memcpy c src=a dst=a }}; {RUN}");
     assert_eq!(steps(Rule::MemcpyOverlap, &overlap), [1]);
     assert_eq!(steps(Rule::CaseWellFormed, "allocate; launch x"), [1]);
+}
+
+#[test]
+fn a_graph_that_keeps_the_address_of_freed_memory_is_blamed_where_it_uses_that() {
+    for (space, free) in
+        [("device", "release t"), ("pinned", "release t"), ("pool", "free f buffer=t")]
+    {
+        let lines = format!(
+            "buffer t size=8 space={space}; buffer out size=8
+            graph g {{ kernel read fn=mix src=t dst=out }}; instantiate x graph=g; @"
+        );
+        let (late, early) = (format!("{free}; launch x"), format!("launch x; sync; {free}"));
+        twins(Rule::MemoryLifetime, &lines, &late, &early);
+    }
 }

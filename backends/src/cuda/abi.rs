@@ -5,6 +5,7 @@
 
 use graphcts_interp::op::NodeType;
 
+use crate::gpu::copies::Place;
 use crate::gpu::raw::{Address, Handle};
 
 /// Node types, by their numbers.
@@ -78,18 +79,12 @@ impl NodeParams {
 pub struct CopySide {
     pub position: [usize; 3],
     pub level_of_detail: usize,
-    pub memory_type: u32,
-    pub padding: u32,
-    pub host: Address,
-    pub device: Address,
-    pub array: usize,
+    pub place: Place,
     pub reserved: usize,
     pub pitch: usize,
     pub rows: usize,
 }
 
-pub const HOST_MEMORY: u32 = 1;
-pub const DEVICE_MEMORY: u32 = 2;
 pub const UNIFIED_MEMORY: u32 = 4;
 
 /// `CUDA_MEMCPY3D`.
@@ -241,9 +236,9 @@ mod tests {
         same_layout!(
             Copy3d,
             sys::CUDA_MEMCPY3D,
-            src.memory_type = srcMemoryType,
-            src.host = srcHost,
-            src.device = srcDevice,
+            src.place.memory_type = srcMemoryType,
+            src.place.host = srcHost,
+            src.place.device = srcDevice,
             src.pitch = srcPitch,
             src.rows = srcHeight,
             dst.position = dstXInBytes,

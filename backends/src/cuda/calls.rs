@@ -7,16 +7,18 @@ use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys;
-use graphcts_interp::case::{Action, CaptureMode, Case, InstantiateFlags, Space};
-use graphcts_interp::op::{Attributes, NodeType};
+use graphcts_interp::case::{
+    Action, Attribute, CaptureMode, Case, Counter, Form, InstantiateFlags, Space,
+};
+use graphcts_interp::op::{Attributes, Function, NodeType};
 
 use super::abi::{self, InstantiateParams, UpdateInfo};
 use super::nodes::edge_data;
 use super::{Cuda, NON_BLOCKING};
 use crate::RuntimeInfo;
 use crate::gpu::api::{
-    Added, Api, CaptureInfo, Edges, NodeCall, Readback, Report, handle_from, instantiate_plainly,
-    list_from,
+    Added, Api, CaptureInfo, Edges, NodeCall, Readback, Report, attribute_id, edges_from,
+    handle_from, instantiate_by, list_from, list_or_null,
 };
 use crate::gpu::params::Params;
 use crate::gpu::raw::{Address, Error, Handle, HostFunction, Result};
@@ -27,7 +29,12 @@ const REGISTER_DEVICE_MAP: u32 = 2;
 const ASSIGN_DEFAULT: u32 = 1;
 const NO_DESTRUCTOR_SYNC: u32 = 1;
 const MOVE_REFERENCE: u32 = 1;
-const SET_DEPENDENCIES: u32 = 1;
+const MOST_DYNAMIC_SHARED: u32 = 8;
+
+/// Where a listing call puts the data of edges. The call that only counts them takes none.
+fn room_for(data: &mut [[u8; 8]]) -> *mut [u8; 8] {
+    if data.is_empty() { null_mut() } else { data.as_mut_ptr() }
+}
 
 /// Implements methods that are one call each.
 macro_rules! forward {
@@ -70,14 +77,17 @@ impl Api for Cuda {
         remove_node(node: Handle) => cuGraphDestroyNode(node);
         set_enabled(exec: Handle, node: Handle, enabled: bool) => cuGraphNodeSetEnabled(exec, node, enabled.into());
         upload(exec: Handle, stream: Handle) => cuGraphUpload(exec, stream);
-        launch(exec: Handle, stream: Handle) => cuGraphLaunch(exec, stream);
         destroy_exec(exec: Handle) => cuGraphExecDestroy(exec);
-        set_capture_frontier(stream: Handle, node: Handle) =>
-            cuStreamUpdateCaptureDependencies(stream, &raw const node, 1, SET_DEPENDENCIES);
+        copy_attributes(node: Handle, from: Handle) => cuGraphKernelNodeCopyAttributes(node, from);
+        release_from_graph(graph: Handle, object: Handle) => cuGraphReleaseUserObject(graph, object, 1);
+        retain_on_host(object: Handle) => cuUserObjectRetain(object, 1);
+        release_on_host(object: Handle) => cuUserObjectRelease(object, 1);
     }
 
     create! {
         create_stream() => cuStreamCreate(NON_BLOCKING);
+        create_blocking_stream() => cuStreamCreate(0);
+        find_in_clone(original: Handle, clone: Handle) => cuGraphNodeFindInClone(original, clone);
         create_event() => cuEventCreate(DISABLE_TIMING);
         create_timing_event() => cuEventCreate(0);
         create_graph() => cuGraphCreate(0);
@@ -93,12 +103,21 @@ impl Api for Cuda {
     }
 
     fn prepare(&mut self, case: &Case) -> Result<()> {
+        self.forms.clone_from(&case.forms);
+        if self.forms.has(Form::HostFunctions) && self.kernels.is_empty() {
+            self.load_library()?;
+        }
         let has_handles =
             case.actions().any(|action| matches!(action, Action::CreateHandle { .. }));
         let Some(rounds) = self.rounds.filter(|_| has_handles) else { return Ok(()) };
         // SAFETY: `rounds` is the address of a word in a loaded module.
         unsafe { self.driver.cuMemsetD32Async(rounds, 0, 1, self.stream) }?;
         self.sync_stream(self.stream)
+    }
+
+    fn attach_thread(&self) -> Result<()> {
+        // SAFETY: the context lasts as long as the process.
+        unsafe { self.driver.cuCtxSetCurrent(self.context) }
     }
 
     fn has_empty_bodies(&self) -> bool {
@@ -126,6 +145,40 @@ impl Api for Cuda {
             }
         }
         Ok(address)
+    }
+
+    fn allocate_rows(&self, row_bytes: usize, rows: usize) -> Result<Address> {
+        let mut address = 0;
+        // SAFETY: see the module.
+        unsafe { self.driver.cuMemAllocPitch_v2(&raw mut address, &mut 0, row_bytes, rows, 4) }
+            .map(|()| address)
+    }
+
+    fn trim_graph_memory(&self) -> Result<()> {
+        // SAFETY: it takes no pointer.
+        unsafe { self.driver.cuDeviceGraphMemTrim(self.device) }
+    }
+
+    fn graph_memory(&self, counter: Counter) -> Result<u64> {
+        let mut bytes = UNWRITTEN.into();
+        // SAFETY: see the module.
+        unsafe {
+            self.driver.cuDeviceGetGraphMemAttribute(self.device, counter as u32, &raw mut bytes)
+        }
+        .map(|()| bytes)
+    }
+
+    fn reset_graph_memory(&self, counter: Counter) -> Result<()> {
+        // SAFETY: see the module.
+        unsafe { self.driver.cuDeviceSetGraphMemAttribute(self.device, counter as u32, &0) }
+    }
+
+    fn allow_shared(&self, which: Function, bytes: u32) -> Result<()> {
+        self.require_hardware(7, "more than 48 KiB of shared memory")?;
+        let function =
+            self.kernel(which).map_or_else(|| self.function(which), |it| Ok(it.function))?;
+        // SAFETY: see the module.
+        unsafe { self.driver.cuFuncSetAttribute(function, MOST_DYNAMIC_SHARED, bytes) }
     }
 
     fn free(&self, space: Space, address: Address) -> Result<()> {
@@ -208,13 +261,13 @@ impl Api for Cuda {
         graph: Handle,
         destructor: HostFunction,
         data: usize,
-    ) -> Result<()> {
+    ) -> Result<Handle> {
         // SAFETY: see the module. The destructor may be called with `data` at any later time.
         unsafe {
             let object = handle_from(|out| {
                 self.driver.cuUserObjectCreate(out, data, destructor, 1, NO_DESTRUCTOR_SYNC)
             })?;
-            self.driver.cuGraphRetainUserObject(graph, object, 1, MOVE_REFERENCE)
+            self.driver.cuGraphRetainUserObject(graph, object, 1, MOVE_REFERENCE).map(|()| object)
         }
     }
 
@@ -242,11 +295,21 @@ impl Api for Cuda {
         }
     }
 
+    fn set_from_getter(
+        &self,
+        exec: Option<Handle>,
+        node: Handle,
+        from: Handle,
+        node_type: NodeType,
+    ) -> Result<()> {
+        self.pass_on(exec, node, from, node_type)
+    }
+
     fn add_edges(&self, graph: Handle, edges: &Edges) -> Result<()> {
         let (from, to, count) = (edges.from.as_ptr(), edges.to.as_ptr(), edges.to.len());
         // SAFETY: see the module.
         unsafe {
-            if edges.are_plain() {
+            if edges.are_plain() && !self.forms.has(Form::EdgeDataCalls) {
                 return self.driver.cuGraphAddDependencies(graph, from, to, count);
             }
             self.driver.cuGraphAddDependencies_v2(graph, from, to, edge_data(edges).as_ptr(), count)
@@ -289,7 +352,7 @@ impl Api for Cuda {
         list_from(|nodes, count| unsafe {
             // Without room for their data, the driver refuses to list edges that have some.
             let mut data = vec![[0; 8]; *count];
-            let room = if nodes.is_null() { null_mut() } else { data.as_mut_ptr() };
+            let room = room_for(&mut data);
             match self.driver.cuGraphNodeGetDependencies_v2(node, nodes, room, count) {
                 Err(Error::Missing(_)) => {
                     self.driver.cuGraphNodeGetDependencies(node, nodes, count)
@@ -297,6 +360,36 @@ impl Api for Cuda {
                 result => result,
             }
         })
+    }
+
+    fn dependents(&self, node: Handle) -> Result<Vec<Handle>> {
+        // SAFETY: as in `dependencies`.
+        list_from(|nodes, count| unsafe {
+            let mut data = vec![[0; 8]; *count];
+            self.driver.cuGraphNodeGetDependentNodes_v2(node, nodes, room_for(&mut data), count)
+        })
+    }
+
+    fn roots(&self, graph: Handle) -> Result<Vec<Handle>> {
+        // SAFETY: see the module.
+        list_from(|nodes, count| unsafe { self.driver.cuGraphGetRootNodes(graph, nodes, count) })
+    }
+
+    fn edges(&self, graph: Handle) -> Result<Vec<(Handle, Handle)>> {
+        // SAFETY: as in `dependencies`.
+        edges_from(|from, to, count| unsafe {
+            let mut data = vec![[0; 8]; *count];
+            self.driver.cuGraphGetEdges_v2(graph, from, to, room_for(&mut data), count)
+        })
+    }
+
+    fn attribute(&self, node: Handle, attribute: Attribute) -> Result<[u32; 3]> {
+        let mut value = [UNWRITTEN; 16];
+        // SAFETY: see the module.
+        unsafe {
+            self.driver.cuGraphKernelNodeGetAttribute(node, attribute_id(attribute), &raw mut value)
+        }?;
+        Ok([value[0], value[1], value[2]])
     }
 
     fn child_graph(&self, node: Handle) -> Result<Handle> {
@@ -322,25 +415,44 @@ impl Api for Cuda {
             node: Handle::MARKER,
             result: UNWRITTEN,
         };
+        let (driver, Report { reason, node, .. }) = (&self.driver, report);
+        let mut blamed = Handle::MARKER;
         // SAFETY: see the module.
-        match handle_from(|out| unsafe {
-            self.driver.cuGraphInstantiateWithParams(out, graph, &raw mut params)
-        }) {
-            Err(Error::Missing(_)) if !flags.has(InstantiateFlags::UPLOAD) => {
-                let (driver, (no_node, no_log)) = (&self.driver, Default::default());
-                // SAFETY: see the module.
-                unsafe {
-                    instantiate_plainly(
-                        flags,
-                        |out| driver.cuGraphInstantiateWithFlags(out, graph, params.flags),
-                        |out| driver.cuGraphInstantiate_v2(out, graph, no_node, no_log, 0),
-                    )
-                }
-            }
-            made => {
-                (report.reason, report.node) =
-                    (Some(Report::instantiate_reason(params.result)), params.node);
-                made
+        let made = unsafe {
+            instantiate_by(
+                &self.forms,
+                flags,
+                |out| {
+                    let made = driver.cuGraphInstantiateWithParams(out, graph, &raw mut params);
+                    if !matches!(made, Err(Error::Missing(_))) {
+                        (*reason, *node) =
+                            (Some(Report::instantiate_reason(params.result)), params.node);
+                    }
+                    made
+                },
+                |out| driver.cuGraphInstantiateWithFlags(out, graph, flags.0.into()),
+                |out| driver.cuGraphInstantiate_v2(out, graph, &raw mut blamed, null_mut(), 0),
+            )
+        };
+        // The classic call may name a node, and need not.
+        if ![Handle::MARKER, Handle::NULL].contains(&blamed) {
+            *node = blamed;
+        }
+        made
+    }
+
+    fn exec_flags(&self, exec: Handle) -> Result<u64> {
+        let mut flags = UNWRITTEN.into();
+        // SAFETY: see the module.
+        unsafe { self.driver.cuGraphExecGetFlags(exec, &raw mut flags) }.map(|()| flags)
+    }
+
+    fn launch(&self, exec: Handle, stream: Handle) -> Result<()> {
+        // SAFETY: see the module.
+        unsafe {
+            match self.is_ptsz(stream) {
+                true => self.driver.cuGraphLaunch_ptsz(exec, Handle::NULL),
+                false => self.driver.cuGraphLaunch(exec, stream),
             }
         }
     }
@@ -373,13 +485,26 @@ impl Api for Cuda {
         unsafe { self.driver.cuGraphNodeGetEnabled(exec, node, &raw mut flag) }.map(|()| flag)
     }
 
-    fn begin_capture(&self, stream: Handle, mode: CaptureMode, into: Option<Handle>) -> Result<()> {
+    fn begin_capture(
+        &self,
+        stream: Handle,
+        mode: CaptureMode,
+        into: Option<(Handle, &[Handle])>,
+    ) -> Result<()> {
         let mode = mode.code();
         // SAFETY: see the module.
         unsafe {
             match into {
-                Some(graph) => {
-                    self.driver.cuStreamBeginCaptureToGraph(stream, graph, null(), null(), 0, mode)
+                Some((graph, after)) => self.driver.cuStreamBeginCaptureToGraph(
+                    stream,
+                    graph,
+                    list_or_null(after),
+                    null(),
+                    after.len(),
+                    mode,
+                ),
+                None if self.is_ptsz(stream) => {
+                    self.driver.cuStreamBeginCapture_v2_ptsz(Handle::NULL, mode)
                 }
                 None => self.driver.cuStreamBeginCapture_v2(stream, mode),
             }
@@ -388,7 +513,59 @@ impl Api for Cuda {
 
     fn end_capture(&self, stream: Handle) -> Result<Handle> {
         // SAFETY: see the module.
-        handle_from(|out| unsafe { self.driver.cuStreamEndCapture(stream, out) })
+        handle_from(|out| unsafe {
+            match self.is_ptsz(stream) {
+                true => self.driver.cuStreamEndCapture_ptsz(Handle::NULL, out),
+                false => self.driver.cuStreamEndCapture(stream, out),
+            }
+        })
+    }
+
+    fn capture_status(&self, stream: Handle) -> Result<u32> {
+        let (driver, mut status) = (&self.driver, UNWRITTEN);
+        let (id, graph, nodes, count) = (null_mut(), null_mut(), null_mut(), null_mut());
+        // SAFETY: see the module.
+        unsafe {
+            if self.forms.has(Form::IsCapturing) {
+                driver.cuStreamIsCapturing(stream, &raw mut status)
+            } else if self.forms.has(Form::OtherCaptureInfo) {
+                driver.cuStreamGetCaptureInfo_v3(
+                    stream,
+                    &raw mut status,
+                    id,
+                    graph,
+                    nodes,
+                    null_mut(),
+                    count,
+                )
+            } else {
+                driver.cuStreamGetCaptureInfo_v2(stream, &raw mut status, id, graph, nodes, count)
+            }
+        }
+        .map(|()| status)
+    }
+
+    fn set_capture_frontier(&self, stream: Handle, nodes: &[Handle], add: bool) -> Result<()> {
+        let (list, count, flags) = (list_or_null(nodes), nodes.len(), u32::from(!add));
+        // SAFETY: see the module.
+        unsafe {
+            match self.forms.has(Form::EdgeDataCalls) {
+                true => self.driver.cuStreamUpdateCaptureDependencies_v2(
+                    stream,
+                    list,
+                    null(),
+                    count,
+                    flags,
+                ),
+                false => self.driver.cuStreamUpdateCaptureDependencies(stream, list, count, flags),
+            }
+        }
+    }
+
+    fn exchange_capture_mode(&self, mode: CaptureMode) -> Result<u32> {
+        let mut mode = mode.code();
+        // SAFETY: see the module.
+        unsafe { self.driver.cuThreadExchangeStreamCaptureMode(&raw mut mode) }.map(|()| mode)
     }
 
     fn capture_info(&self, stream: Handle) -> Result<Option<CaptureInfo>> {

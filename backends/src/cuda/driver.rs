@@ -10,6 +10,7 @@ use cudarc::driver::sys;
 
 use super::abi::{BatchEntry, Copy3d, InstantiateParams, LaunchConfig, NodeParams, UpdateInfo};
 use crate::OpenError;
+use crate::gpu::copies::{BatchCopyAttributes, Copy2d};
 use crate::gpu::entry_points::{entry_points, find_library, load_library};
 use crate::gpu::raw::{Address, Handle, HostFunction};
 
@@ -39,8 +40,14 @@ entry_points! {
         cuModuleLoadData(module: Out, image: *const c_char);
         cuModuleGetFunction(function: Out, module: Handle, name: *const c_char);
         cuModuleGetGlobal_v2(address: *mut Address, bytes: *mut usize, module: Handle, name: *const c_char);
+        cuLibraryLoadData(library: Out, image: *const c_char, options: Typed, values: Typed, count: u32,
+            library_options: Typed, library_values: Typed, library_count: u32);
+        cuLibraryGetKernel(kernel: Out, library: Handle, name: *const c_char);
+        cuKernelGetFunction(function: Out, kernel: Handle);
+        cuFuncSetAttribute(function: Handle, attribute: u32, value: u32);
 
         cuMemAlloc_v2(address: *mut Address, bytes: usize);
+        cuMemAllocPitch_v2(address: *mut Address, pitch: *mut usize, row_bytes: usize, rows: usize, element: u32);
         cuMemAllocHost_v2(address: *mut Address, bytes: usize);
         cuMemAllocAsync(address: *mut Address, bytes: usize, stream: Handle);
         cuMemFree_v2(address: Address);
@@ -51,6 +58,15 @@ entry_points! {
         cuMemHostUnregister(address: Address);
         cuMemcpyAsync(dst: Address, src: Address, bytes: usize, stream: Handle);
         cuMemcpy3DAsync_v2(copy: *const Copy3d, stream: Handle);
+        cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: Handle);
+        cuMemcpyHtoDAsync_v2(dst: Address, src: Address, bytes: usize, stream: Handle);
+        cuMemcpyDtoHAsync_v2(dst: Address, src: Address, bytes: usize, stream: Handle);
+        cuMemcpyDtoDAsync_v2(dst: Address, src: Address, bytes: usize, stream: Handle);
+        cuMemcpyBatchAsync_v2(dst: *const Address, src: *const Address, bytes: *const usize, count: usize,
+            attributes: *const BatchCopyAttributes, firsts: *const usize, attribute_count: usize, stream: Handle);
+        cuDeviceGraphMemTrim(device: i32);
+        cuDeviceGetGraphMemAttribute(device: i32, attribute: u32, value: *mut u64);
+        cuDeviceSetGraphMemAttribute(device: i32, attribute: u32, value: *const u64);
         cuMemsetD8Async(dst: Address, value: u8, count: usize, stream: Handle);
         cuMemsetD16Async(dst: Address, value: u16, count: usize, stream: Handle);
         cuMemsetD32Async(dst: Address, value: u32, count: usize, stream: Handle);
@@ -75,6 +91,8 @@ entry_points! {
             shared: u32, stream: Handle, arguments: *mut *mut c_void, extra: *mut *mut c_void);
         cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, arguments: *mut *mut c_void,
             extra: *mut *mut c_void);
+        cuLaunchCooperativeKernel(function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32,
+            shared: u32, stream: Handle, arguments: *mut *mut c_void);
         cuLaunchHostFunc(stream: Handle, function: Option<HostFunction>, data: usize);
         cuImportExternalSemaphore(semaphore: Out, description: *const sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC);
         cuDestroyExternalSemaphore(semaphore: Handle);
@@ -87,6 +105,14 @@ entry_points! {
         cuStreamGetCaptureInfo_v2(stream: Handle, status: *mut u32, id: *mut u64, graph: Out,
             frontier: *mut List, count: *mut usize);
         cuStreamUpdateCaptureDependencies(stream: Handle, nodes: List, count: usize, flags: u32);
+        cuStreamUpdateCaptureDependencies_v2(stream: Handle, nodes: List, data: EdgeData, count: usize, flags: u32);
+        cuStreamGetCaptureInfo_v3(stream: Handle, status: *mut u32, id: *mut u64, graph: Out,
+            frontier: *mut List, data: *mut EdgeData, count: *mut usize);
+        cuStreamIsCapturing(stream: Handle, status: *mut u32);
+        cuThreadExchangeStreamCaptureMode(mode: *mut u32);
+        cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: u32);
+        cuStreamEndCapture_ptsz(stream: Handle, graph: Out);
+        cuGraphLaunch_ptsz(exec: Handle, stream: Handle);
 
         cuGraphCreate(graph: Out, flags: u32);
         cuGraphClone(clone: Out, graph: Handle);
@@ -96,6 +122,9 @@ entry_points! {
         cuGraphConditionalHandleCreate(handle: *mut u64, graph: Handle, context: Handle, default: u32, flags: u32);
         cuUserObjectCreate(object: Out, data: usize, destructor: HostFunction, references: u32, flags: u32);
         cuGraphRetainUserObject(graph: Handle, object: Handle, references: u32, flags: u32);
+        cuGraphReleaseUserObject(graph: Handle, object: Handle, references: u32);
+        cuUserObjectRetain(object: Handle, references: u32);
+        cuUserObjectRelease(object: Handle, references: u32);
         cuGraphAddDependencies(graph: Handle, from: List, to: List, count: usize);
         cuGraphAddDependencies_v2(graph: Handle, from: List, to: List, data: EdgeData, count: usize);
         cuGraphRemoveDependencies(graph: Handle, from: List, to: List, count: usize);
@@ -104,6 +133,12 @@ entry_points! {
         cuGraphNodeGetType(node: Handle, node_type: *mut u32);
         cuGraphNodeGetDependencies(node: Handle, nodes: Out, count: *mut usize);
         cuGraphNodeGetDependencies_v2(node: Handle, nodes: Out, data: *mut [u8; 8], count: *mut usize);
+        cuGraphNodeGetDependentNodes_v2(node: Handle, nodes: Out, data: *mut [u8; 8], count: *mut usize);
+        cuGraphGetEdges_v2(graph: Handle, from: Out, to: Out, data: *mut [u8; 8], count: *mut usize);
+        cuGraphGetRootNodes(graph: Handle, nodes: Out, count: *mut usize);
+        cuGraphNodeFindInClone(node: Out, original: Handle, clone: Handle);
+        cuGraphKernelNodeGetAttribute(node: Handle, attribute: u32, value: *mut [u32; 16]);
+        cuGraphKernelNodeCopyAttributes(node: Handle, from: Handle);
         cuGraphChildGraphNodeGetGraph(node: Handle, graph: Out);
         cuGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: *const [u32; 16]);
 
@@ -151,6 +186,7 @@ entry_points! {
         cuGraphInstantiateWithFlags(exec: Out, graph: Handle, flags: u64);
         cuGraphExecUpdate(exec: Handle, graph: Handle, node: Out, result: *mut u32);
         cuGraphExecUpdate_v2(exec: Handle, graph: Handle, info: *mut UpdateInfo);
+        cuGraphExecGetFlags(exec: Handle, flags: *mut u64);
         cuGraphNodeSetEnabled(exec: Handle, node: Handle, enabled: u32);
         cuGraphNodeGetEnabled(exec: Handle, node: Handle, enabled: *mut u32);
         cuGraphUpload(exec: Handle, stream: Handle);

@@ -1,12 +1,10 @@
 //! Node parameters in the driver's structs.
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
 
 use cudarc::driver::sys;
 use graphcts_interp::op::{
-    Arguments, Attributes, BarrierKind, Comparison, ConditionalKind, Flaw, Function, MemoryType,
-    NodeType,
+    Arguments, Attributes, BarrierKind, Comparison, ConditionalKind, Flaw, Function, NodeType,
 };
 
 use super::Cuda;
@@ -15,6 +13,7 @@ use super::abi::{
     LaunchAttribute, NodeParams, SemaphoreNode, SemaphoreValue,
 };
 use crate::gpu::arguments::Scratch;
+use crate::gpu::copies::Place;
 use crate::gpu::params::{BatchOp, CopyOperand, KernelParams, MemsetParams, Params};
 use crate::gpu::raw::{Error, Handle, Result};
 
@@ -42,15 +41,9 @@ impl Encoded {
 }
 
 fn copy_side(operand: &CopyOperand) -> CopySide {
-    let CopyOperand { address, position, pitch, rows, .. } = *operand;
-    let side = CopySide { position, pitch, rows, ..CopySide::default() };
-    match operand.memory_type {
-        MemoryType::Host => CopySide { memory_type: abi::HOST_MEMORY, host: address, ..side },
-        MemoryType::Device => CopySide { memory_type: abi::DEVICE_MEMORY, device: address, ..side },
-        MemoryType::Unified => {
-            CopySide { memory_type: abi::UNIFIED_MEMORY, device: address, ..side }
-        }
-    }
+    let CopyOperand { position, pitch, rows, .. } = *operand;
+    let place = Place::new(operand, abi::UNIFIED_MEMORY);
+    CopySide { position, place, pitch, rows, ..CopySide::default() }
 }
 
 fn batch_entry(op: &BatchOp, flaw: Option<Flaw>) -> BatchEntry {
@@ -214,7 +207,13 @@ impl Cuda {
     ) -> Result<()> {
         let member: &mut sys::CUDA_KERNEL_NODE_PARAMS_v3 = out.node.member();
         let is_null = flaw == Some(Flaw::NullFunction);
-        member.func = if is_null { null_mut() } else { self.function(kernel.function)?.pointer() };
+        match self.kernel(kernel.function) {
+            _ if is_null => {}
+            Some(loaded) => {
+                (member.kern, member.ctx) = (loaded.kernel.pointer(), self.context.pointer())
+            }
+            None => member.func = self.function(kernel.function)?.pointer(),
+        }
         [member.gridDimX, member.gridDimY, member.gridDimZ] = kernel.grid.0;
         [member.blockDimX, member.blockDimY, member.blockDimZ] = kernel.block.0;
         member.sharedMemBytes = kernel.shared;
@@ -249,6 +248,10 @@ impl Cuda {
         if let Some(priority) = attributes.priority {
             push(Id::CU_LAUNCH_ATTRIBUTE_PRIORITY, &[priority.cast_unsigned()]);
         }
+        if attributes.programmatic {
+            self.require_hardware(9, "programmatic launches")?;
+            push(Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, &[1]);
+        }
         if let Some(cluster) = attributes.cluster {
             self.require_hardware(9, "clusters")?;
             self.require(self.features.clusters, "clusters")?;
@@ -258,7 +261,7 @@ impl Cuda {
     }
 
     /// Fails on a GPU that is too old for `feature` with any driver.
-    fn require_hardware(&self, major: i32, feature: &str) -> Result<()> {
+    pub(super) fn require_hardware(&self, major: i32, feature: &str) -> Result<()> {
         if self.features.compute_capability >= major {
             return Ok(());
         }

@@ -6,11 +6,13 @@ mod driver;
 mod encode;
 mod nodes;
 mod probes;
+mod streams;
 
 use std::ffi::{CStr, CString};
 
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use graphcts_interp::Keyword;
+use graphcts_interp::case::{Form, Forms};
 use graphcts_interp::op::Function;
 use graphcts_interp::rules::Vendor;
 
@@ -39,6 +41,14 @@ struct Features {
     compute_capability: i32,
 }
 
+/// A kernel as the runtime API has it, and its function in our context.
+#[derive(Clone, Copy)]
+struct LibraryKernel {
+    which: Function,
+    kernel: Handle,
+    function: Handle,
+}
+
 pub struct Cuda {
     driver: Driver,
     device: i32,
@@ -47,6 +57,10 @@ pub struct Cuda {
     info: RuntimeInfo,
     features: Features,
     functions: Vec<(Function, Handle)>,
+    /// Loaded when a case first needs them.
+    kernels: Vec<LibraryKernel>,
+    /// Those of the current case.
+    forms: Forms,
     symbol: Address,
     /// The counter that bounds loops, if the driver has conditional nodes.
     rounds: Option<Address>,
@@ -56,7 +70,7 @@ pub struct Cuda {
 
 /// The name of a function in NVIDIA's reference, which leaves the version of its symbol out.
 fn documented_name(symbol: &str) -> &str {
-    symbol.strip_suffix("_v2").unwrap_or(symbol)
+    symbol.split('_').next().unwrap_or(symbol)
 }
 
 /// The functions that the backend may call.
@@ -142,13 +156,14 @@ impl Cuda {
             info,
             features,
             functions,
+            kernels: Vec::new(),
+            forms: Forms::default(),
             symbol,
             rounds,
             stream,
         };
 
-        let ptx = if cuda.features.clusters { PTX_WITH_CLUSTERS } else { PTX };
-        cuda.symbol = cuda.load(ptx, false, c"graphcts_symbol")?;
+        cuda.symbol = cuda.load(cuda.ptx(), false, c"graphcts_symbol")?;
         // A driver without conditional nodes cannot link this module.
         cuda.rounds = cuda.load(PTX_WITH_CONDITIONALS, true, c"graphcts_rounds").ok();
         Ok(cuda)
@@ -170,6 +185,49 @@ impl Cuda {
             driver.cuModuleGetGlobal_v2(&raw mut address, &mut 0, module, variable.as_ptr())?;
         }
         Ok(address)
+    }
+
+    fn ptx(&self) -> &'static str {
+        if self.features.clusters { PTX_WITH_CLUSTERS } else { PTX }
+    }
+
+    /// Loads the kernels once more, as the runtime API does. Those that steer conditionals are left
+    /// out, since they share a counter with the host.
+    fn load_library(&mut self) -> Result<()> {
+        let (driver, none) = (self.driver, std::ptr::null());
+        // The driver may read the image later.
+        let image = Box::leak(CString::new(self.ptx()).unwrap_or_default().into_boxed_c_str());
+        // SAFETY: the image and the names end in a zero byte, and the outputs are locals.
+        unsafe {
+            let library = handle_from(|out| {
+                driver.cuLibraryLoadData(out, image.as_ptr(), none, none, 0, none, none, 0)
+            })?;
+            for &which in Function::ALL.iter().filter(|function| !function.steers()) {
+                let name = kernel_name(which);
+                let kernel =
+                    handle_from(|out| driver.cuLibraryGetKernel(out, library, name.as_ptr()))?;
+                let function = handle_from(|out| driver.cuKernelGetFunction(out, kernel))?;
+                self.kernels.push(LibraryKernel { which, kernel, function });
+            }
+        }
+        Ok(())
+    }
+
+    /// The `CUkernel` for `wanted`, if the case names its kernels so.
+    fn kernel(&self, wanted: Function) -> Option<LibraryKernel> {
+        let kernels = self.kernels.iter().take_while(|_| self.forms.has(Form::HostFunctions));
+        kernels.copied().find(|it| it.which == wanted)
+    }
+
+    /// The kernel that a getter has returned.
+    fn function_of(&self, handle: Handle) -> Option<Function> {
+        let in_library = self.kernels.iter().map(|it| (it.which, it.function));
+        self.functions.iter().copied().chain(in_library).find(|it| it.1 == handle).map(|it| it.0)
+    }
+
+    /// Whether calls on `stream` take the functions for which a null stream is the per-thread one.
+    fn is_ptsz(&self, stream: Handle) -> bool {
+        stream == Handle::PER_THREAD && self.forms.has(Form::PerThreadCalls)
     }
 
     fn function(&self, wanted: Function) -> Result<Handle> {

@@ -1,24 +1,18 @@
-//! The calls that differ by node type: adding, setting, getting, and the same work on a stream.
+//! The calls that differ by node type: adding, setting and getting.
 //!
 //! Each `unsafe` block here rests on the contract of [`Api`](crate::gpu::api::Api) for its handles,
 //! and on [`Encoded`] and the parameters outliving the call for its pointers.
 
 use cudarc::driver::sys;
 use graphcts_interp::case::{Call, EdgeData};
-use graphcts_interp::op::{Attributes, Dim3, NodeType};
+use graphcts_interp::op::{Dim3, NodeType};
 
 use super::Cuda;
-use super::abi::{
-    self, AllocNode, BatchNode, ConditionalNode, Copy3d, CopySide, LaunchConfig, NodeParams,
-    SemaphoreNode,
-};
+use super::abi::{AllocNode, BatchNode, ConditionalNode, Copy3d, NodeParams, SemaphoreNode};
 use super::encode::Encoded;
 use crate::gpu::api::{Added, Edges, NodeCall, Readback};
-use crate::gpu::params::{KernelParams, MemsetParams, Params};
-use crate::gpu::raw::{Address, Error, Handle, Result};
-
-/// Makes a captured record or wait a node.
-const EXTERNAL_EVENT: u32 = 1;
+use crate::gpu::params::Params;
+use crate::gpu::raw::{Error, Handle, Result};
 
 pub(super) fn edge_data(edges: &Edges) -> Vec<sys::CUgraphEdgeData> {
     let encode = |&EdgeData { from_port, to_port, kind, reserved }: &EdgeData| {
@@ -192,6 +186,37 @@ impl Cuda {
         }
     }
 
+    pub(super) fn pass_on(
+        &self,
+        exec: Option<Handle>,
+        node: Handle,
+        from: Handle,
+        node_type: NodeType,
+    ) -> Result<()> {
+        let mut read = NodeParams::default();
+        let (driver, params) = (&self.driver, read.union.as_mut_ptr().cast());
+        // SAFETY: see the module. `params` has room for the struct of any type.
+        unsafe {
+            match node_type {
+                NodeType::Kernel => driver.cuGraphKernelNodeGetParams_v2(from, params),
+                NodeType::Memset => driver.cuGraphMemsetNodeGetParams(from, params),
+                _ => driver.cuGraphHostNodeGetParams(from, params),
+            }?;
+            match (exec, node_type) {
+                (None, NodeType::Kernel) => driver.cuGraphKernelNodeSetParams_v2(node, params),
+                (None, NodeType::Memset) => driver.cuGraphMemsetNodeSetParams(node, params),
+                (None, _) => driver.cuGraphHostNodeSetParams(node, params),
+                (Some(exec), NodeType::Kernel) => {
+                    driver.cuGraphExecKernelNodeSetParams_v2(exec, node, params)
+                }
+                (Some(exec), NodeType::Memset) => {
+                    driver.cuGraphExecMemsetNodeSetParams(exec, node, params, self.context)
+                }
+                (Some(exec), _) => driver.cuGraphExecHostNodeSetParams(exec, node, params),
+            }
+        }
+    }
+
     pub(super) fn get(&self, node: Handle, node_type: Option<NodeType>) -> Result<Readback> {
         let mut read = NodeParams { union: [Handle::MARKER.0 as u64; 29], ..NodeParams::default() };
         let (driver, out) = (&self.driver, read.union.as_mut_ptr().cast());
@@ -223,22 +248,18 @@ impl Cuda {
         match node_type {
             Some(NodeType::Kernel) => {
                 let k: &sys::CUDA_KERNEL_NODE_PARAMS_v3 = read.member();
-                let function = self.functions.iter().find(|(_, handle)| handle.pointer() == k.func);
                 Readback::Kernel {
-                    function: function.map(|&(function, _)| function),
+                    function: self.function_of(Handle(k.func.addr())),
                     grid: Dim3([k.gridDimX, k.gridDimY, k.gridDimZ]),
                     block: Dim3([k.blockDimX, k.blockDimY, k.blockDimZ]),
                     shared: k.sharedMemBytes,
                 }
             }
             Some(NodeType::Memcpy) => {
-                let address = |side: CopySide| {
-                    if side.memory_type == abi::HOST_MEMORY { side.host } else { side.device }
-                };
                 let Copy3d { src, dst, extent } = *read.member();
                 Readback::Memcpy {
-                    src: address(src),
-                    dst: address(dst),
+                    src: src.place.address(),
+                    dst: dst.place.address(),
                     extent: extent.map(|side| side as u64),
                 }
             }
@@ -265,97 +286,6 @@ impl Cuda {
             }
             Some(NodeType::Free) => Readback::Free(*read.member()),
             _ => Readback::Event(Handle(*read.member::<u64>() as usize)),
-        }
-    }
-
-    pub(super) fn put_on_stream(&self, stream: Handle, params: &Params) -> Result<Address> {
-        let (driver, mut encoded) = (&self.driver, self.encode(params, None)?);
-        let mut address = 0;
-        // SAFETY: see the module.
-        unsafe {
-            match *params {
-                Params::Kernel(ref kernel) => {
-                    self.launch_kernel(stream, kernel, encoded.node.member())
-                }
-                Params::Memcpy(_) => {
-                    driver.cuMemcpy3DAsync_v2(encoded.typed(params).cast(), stream)
-                }
-                Params::Memset(ref memset) => self.memset(stream, memset),
-                Params::Host { function, data } => driver.cuLaunchHostFunc(stream, function, data),
-                Params::EventWait(event) => driver.cuStreamWaitEvent(stream, event, EXTERNAL_EVENT),
-                Params::EventRecord(event) => {
-                    driver.cuEventRecordWithFlags(event, stream, EXTERNAL_EVENT)
-                }
-                Params::SemaphoreSignal(_) => {
-                    let &mut SemaphoreNode { semaphores, values, count } = encoded.node.member();
-                    driver.cuSignalExternalSemaphoresAsync(semaphores, values.cast(), count, stream)
-                }
-                Params::SemaphoreWait(_) => {
-                    let &mut SemaphoreNode { semaphores, values, count } = encoded.node.member();
-                    driver.cuWaitExternalSemaphoresAsync(semaphores, values.cast(), count, stream)
-                }
-                Params::Alloc { bytes } => driver.cuMemAllocAsync(&raw mut address, bytes, stream),
-                Params::Free(address) => driver.cuMemFreeAsync(address, stream),
-                Params::Batch(_) => {
-                    let &mut BatchNode { count, entries, .. } = encoded.node.member();
-                    driver.cuStreamBatchMemOp_v2(stream, count, entries, 0)
-                }
-                Params::Child { .. } | Params::Empty | Params::Conditional { .. } => {
-                    Err(Error::Ours("a stream has no call for this node".to_owned()))
-                }
-            }
-        }?;
-        Ok(address)
-    }
-
-    fn launch_kernel(
-        &self,
-        stream: Handle,
-        kernel: &KernelParams,
-        encoded: &sys::CUDA_KERNEL_NODE_PARAMS_v3,
-    ) -> Result<()> {
-        let (function, arguments, extra) =
-            (Handle(encoded.func as usize), encoded.kernelParams, encoded.extra);
-        let (grid @ [gx, gy, gz], block @ [bx, by, bz], shared) =
-            (kernel.grid.0, kernel.block.0, kernel.shared);
-        if kernel.attributes == Attributes::default() {
-            // SAFETY: see the module.
-            return unsafe {
-                self.driver.cuLaunchKernel(
-                    function, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra,
-                )
-            };
-        }
-        let list = self.encode_attributes(kernel.attributes)?;
-        let config = LaunchConfig {
-            grid,
-            block,
-            shared,
-            stream,
-            attributes: list.as_ptr(),
-            count: list.len() as u32,
-        };
-        // SAFETY: see the module.
-        unsafe { self.driver.cuLaunchKernelEx(&raw const config, function, arguments, extra) }
-    }
-
-    fn memset(&self, stream: Handle, memset: &MemsetParams) -> Result<()> {
-        let (driver, &MemsetParams { address, value, element, width, height, pitch }) =
-            (&self.driver, memset);
-        // SAFETY: see the module.
-        unsafe {
-            match (element, height) {
-                (1, 1) => driver.cuMemsetD8Async(address, value as u8, width, stream),
-                (2, 1) => driver.cuMemsetD16Async(address, value as u16, width, stream),
-                (_, 1) => driver.cuMemsetD32Async(address, value, width, stream),
-                (1, _) => {
-                    driver.cuMemsetD2D8Async(address, pitch, value as u8, width, height, stream)
-                }
-                (2, _) => {
-                    driver.cuMemsetD2D16Async(address, pitch, value as u16, width, height, stream)
-                }
-                (_, _) => driver.cuMemsetD2D32Async(address, pitch, value, width, height, stream),
-            }
         }
     }
 }

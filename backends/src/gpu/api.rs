@@ -2,13 +2,15 @@
 
 use std::os::fd::OwnedFd;
 
-use graphcts_interp::case::{Call, CaptureMode, Case, EdgeData, InstantiateFlags, Space};
+use graphcts_interp::case::{
+    Attribute, Call, CaptureMode, Case, Counter, EdgeData, Form, Forms, InstantiateFlags, Space,
+};
 use graphcts_interp::op::{Attributes, Dim3, Flaw, Function, NodeType};
 use graphcts_interp::trace::Reason;
 
 use smallvec::SmallVec;
 
-use super::params::Params;
+use super::params::{MemsetParams, Params};
 use super::raw::{Address, Error, Handle, HostFunction, Result};
 use crate::runtime::RuntimeInfo;
 
@@ -120,6 +122,8 @@ pub trait Api {
     fn lacks(&self, function: &str) -> bool;
     /// Readies the runtime for `case`.
     fn prepare(&mut self, case: &Case) -> Result<()>;
+    /// Makes the device current on the calling thread.
+    fn attach_thread(&self) -> Result<()>;
 
     /// Lets the runtime's own threads finish what they have begun, where the device can tell that.
     /// Otherwise the load of the machine would decide whether it races with the next call or case.
@@ -132,8 +136,13 @@ pub trait Api {
 
     /// Memory in the device, pinned or pool space.
     fn allocate(&self, space: Space, bytes: usize) -> Result<Address>;
+    /// Device memory for so many rows, with a pitch of the runtime's choosing.
+    fn allocate_rows(&self, row_bytes: usize, rows: usize) -> Result<Address>;
     /// Frees that, or a graph allocation.
     fn free(&self, space: Space, address: Address) -> Result<()>;
+    fn trim_graph_memory(&self) -> Result<()>;
+    fn graph_memory(&self, counter: Counter) -> Result<u64>;
+    fn reset_graph_memory(&self, counter: Counter) -> Result<()>;
     fn register_host_memory(&self, address: Address, bytes: usize) -> Result<()>;
     /// The address at which the device finds registered memory.
     fn device_address(&self, registered: Address) -> Result<Address>;
@@ -147,6 +156,7 @@ pub trait Api {
 
     /// A stream that does not synchronise with the default one.
     fn create_stream(&self) -> Result<Handle>;
+    fn create_blocking_stream(&self) -> Result<Handle>;
     fn destroy_stream(&self, stream: Handle) -> Result<()>;
     fn create_event(&self) -> Result<Handle>;
     /// An event that notes when it is reached.
@@ -163,6 +173,18 @@ pub trait Api {
     fn poll_event(&self, event: Handle) -> Result<()>;
     /// Puts work on a stream, and returns the address of an alloc. Events are external ones.
     fn enqueue(&self, stream: Handle, params: &Params) -> Result<Address>;
+    /// Sets `depth` slices that are `rows` apart, if the runtime has a call for that.
+    fn memset_box(
+        &self,
+        _stream: Handle,
+        _slice: &MemsetParams,
+        _depth: usize,
+        _rows: usize,
+    ) -> Option<Result<()>> {
+        None
+    }
+    /// Sets the most dynamic shared memory that a kernel may have.
+    fn allow_shared(&self, function: Function, bytes: u32) -> Result<()>;
 
     /// Identifies the GPU to Vulkan.
     fn device_uuid(&self) -> Result<[u8; 16]>;
@@ -180,12 +202,24 @@ pub trait Api {
         graph: Handle,
         destructor: HostFunction,
         data: usize,
-    ) -> Result<()>;
+    ) -> Result<Handle>;
+    fn release_from_graph(&self, graph: Handle, object: Handle) -> Result<()>;
+    fn retain_on_host(&self, object: Handle) -> Result<()>;
+    fn release_on_host(&self, object: Handle) -> Result<()>;
     /// Adds a node. A kernel's attributes are set by [`Self::set_attributes`].
     fn add_node(&self, graph: Handle, after: &Edges, node: NodeCall) -> Result<Added>;
     fn set_attributes(&self, node: Handle, attributes: Attributes) -> Result<()>;
+    fn copy_attributes(&self, node: Handle, from: Handle) -> Result<()>;
     /// Sets the parameters of a node in its graph or, if one is given, in an executable graph.
     fn set_node(&self, exec: Option<Handle>, node: Handle, new: NodeCall) -> Result<()>;
+    /// The same for a kernel, memset or host node, with what the getter of the node `from` returns.
+    fn set_from_getter(
+        &self,
+        exec: Option<Handle>,
+        node: Handle,
+        from: Handle,
+        node_type: NodeType,
+    ) -> Result<()>;
     fn remove_node(&self, node: Handle) -> Result<()>;
     fn add_edges(&self, graph: Handle, edges: &Edges) -> Result<()>;
     fn remove_edges(&self, graph: Handle, edges: &Edges) -> Result<()>;
@@ -194,6 +228,13 @@ pub trait Api {
     fn nodes(&self, graph: Handle) -> Result<Vec<Handle>>;
     fn node_type(&self, node: Handle) -> Result<Option<NodeType>>;
     fn dependencies(&self, node: Handle) -> Result<Vec<Handle>>;
+    fn dependents(&self, node: Handle) -> Result<Vec<Handle>>;
+    fn roots(&self, graph: Handle) -> Result<Vec<Handle>>;
+    /// Where each edge starts, and where it ends.
+    fn edges(&self, graph: Handle) -> Result<Vec<(Handle, Handle)>>;
+    fn find_in_clone(&self, original: Handle, clone: Handle) -> Result<Handle>;
+    /// The first words of an attribute's value.
+    fn attribute(&self, node: Handle, attribute: Attribute) -> Result<[u32; 3]>;
     fn child_graph(&self, node: Handle) -> Result<Handle>;
     fn parameters(&self, node: Handle) -> Result<Readback>;
 
@@ -206,18 +247,29 @@ pub trait Api {
         report: &mut Report,
     ) -> Result<Handle>;
     fn update(&self, exec: Handle, graph: Handle, legacy: bool, report: &mut Report) -> Result<()>;
+    fn exec_flags(&self, exec: Handle) -> Result<u64>;
     fn set_enabled(&self, exec: Handle, node: Handle, enabled: bool) -> Result<()>;
     fn is_enabled(&self, exec: Handle, node: Handle) -> Result<u32>;
     fn upload(&self, exec: Handle, stream: Handle) -> Result<()>;
     fn launch(&self, exec: Handle, stream: Handle) -> Result<()>;
     fn destroy_exec(&self, exec: Handle) -> Result<()>;
 
-    fn begin_capture(&self, stream: Handle, mode: CaptureMode, into: Option<Handle>) -> Result<()>;
+    /// `into` is a graph that exists, and the nodes of it that the first work follows.
+    fn begin_capture(
+        &self,
+        stream: Handle,
+        mode: CaptureMode,
+        into: Option<(Handle, &[Handle])>,
+    ) -> Result<()>;
     fn end_capture(&self, stream: Handle) -> Result<Handle>;
     /// `None` if the stream is not capturing.
     fn capture_info(&self, stream: Handle) -> Result<Option<CaptureInfo>>;
-    /// Makes `node` the only one that the next captured work depends on.
-    fn set_capture_frontier(&self, stream: Handle, node: Handle) -> Result<()>;
+    /// The number of the stream's capture status, from the call that the forms of the case choose.
+    fn capture_status(&self, stream: Handle) -> Result<u32>;
+    /// Makes the next captured work depend on `nodes`: as well as on what it did, or in place of that.
+    fn set_capture_frontier(&self, stream: Handle, nodes: &[Handle], add: bool) -> Result<()>;
+    /// Returns the number of the thread's old mode.
+    fn exchange_capture_mode(&self, mode: CaptureMode) -> Result<u32>;
 }
 
 /// Calls `call` with an output that holds the marker, and returns what it wrote there.
@@ -226,16 +278,59 @@ pub fn handle_from(call: impl FnOnce(*mut Handle) -> Result<()>) -> Result<Handl
     call(&raw mut handle).map(|()| handle)
 }
 
-/// Instantiates for a runtime that lacks the call with a struct of parameters.
-pub fn instantiate_plainly(
+/// Instantiates with the call that `forms` ask for or else the newest that the runtime has, of those
+/// that can take these `flags`.
+pub fn instantiate_by(
+    forms: &Forms,
     flags: InstantiateFlags,
+    with_params: impl FnOnce(*mut Handle) -> Result<()>,
     with_flags: impl FnOnce(*mut Handle) -> Result<()>,
     classic: impl FnOnce(*mut Handle) -> Result<()>,
 ) -> Result<Handle> {
-    match handle_from(with_flags) {
-        Err(Error::Missing(_)) if flags == InstantiateFlags::default() => handle_from(classic),
-        made => made,
+    let is_plain = flags == InstantiateFlags::default();
+    let uploads = flags.has(InstantiateFlags::UPLOAD);
+    let wants_classic = forms.has(Form::ClassicInstantiate);
+    if uploads || !(wants_classic || forms.has(Form::FlagsInstantiate)) {
+        match handle_from(with_params) {
+            Err(Error::Missing(_)) if !uploads => {}
+            made => return made,
+        }
     }
+    if !(wants_classic && is_plain) {
+        match handle_from(with_flags) {
+            Err(Error::Missing(_)) if is_plain => {}
+            made => return made,
+        }
+    }
+    handle_from(classic)
+}
+
+/// The number of an attribute of kernel nodes, which both vendors share.
+pub fn attribute_id(attribute: Attribute) -> u32 {
+    match attribute {
+        Attribute::Cooperative => 2,
+        Attribute::Cluster => 4,
+        _ => 8,
+    }
+}
+
+/// A list for a call, which is null if it is empty.
+pub fn list_or_null(handles: &[Handle]) -> *const Handle {
+    if handles.is_empty() { std::ptr::null() } else { handles.as_ptr() }
+}
+
+/// Calls a function that lists edges twice, like [`list_from`].
+pub fn edges_from(
+    call: impl Fn(*mut Handle, *mut Handle, *mut usize) -> Result<()>,
+) -> Result<Vec<(Handle, Handle)>> {
+    let mut count = 0;
+    call(std::ptr::null_mut(), std::ptr::null_mut(), &raw mut count)?;
+    count = count.min(graphcts_interp::limits::NODES);
+    let [mut from, mut to] = [(); 2].map(|()| vec![Handle::MARKER; count]);
+    if count > 0 {
+        call(from.as_mut_ptr(), to.as_mut_ptr(), &raw mut count)?;
+    }
+    Ok(from.into_iter().zip(to).take(count).collect())
 }
 
 /// Calls a listing function twice: for the count, and then for the handles.

@@ -16,6 +16,8 @@ pub(super) struct Room {
     pub size: u64,
     /// Whether the case runs past its end on purpose, to see the runtime refuse that.
     pub is_overrun: bool,
+    /// Whether it is an allocation of its own, which the case may free.
+    pub is_transient: bool,
 }
 
 /// Whether it would be safe to run some work.
@@ -75,11 +77,11 @@ pub(super) fn fit(op: &Op, room: impl Fn(&Name) -> Result<Room>) -> Result<Fit> 
             }
         }
         Op::Free { buffer, offset } => {
-            let Room { space, size, .. } = room(buffer)?;
+            let Room { space, size, is_transient, .. } = room(buffer)?;
             if u64::from(*offset) >= size.max(1) {
                 return Err(past_the_end("free", buffer));
             }
-            if space != Space::Graph || *offset != 0 {
+            if !is_transient || space.is_host() || *offset != 0 {
                 return Ok(Fit::OnlyToRefuse);
             }
         }

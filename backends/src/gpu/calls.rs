@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use graphcts_interp::case::{Action, Call, Dependency, Edge, MAIN_STREAM, Scope, Space};
+use graphcts_interp::case::{Action, Call, Dependency, Edge, Form, MAIN_STREAM, Scope};
 use graphcts_interp::op::{Attributes, Flaw, Op};
 use graphcts_interp::trace::{Answer, Detail, Status};
 use graphcts_interp::{Name, Path};
@@ -44,7 +44,18 @@ impl<A: Api> Gpu<A> {
             }
             Action::Retain { graph, object } => {
                 let (destructor, data) = self.host.user_object(object);
-                api.retain_user_object(self.graphs.get(graph)?.handle, destructor, data)?;
+                let made =
+                    api.retain_user_object(self.graphs.get(graph)?.handle, destructor, data)?;
+                self.state.user_objects.insert(object, made);
+            }
+            Action::ReleaseObject { graph, object } => {
+                api.release_from_graph(
+                    self.graphs.get(graph)?.handle,
+                    *self.state.user_objects.get(object)?,
+                )?;
+            }
+            Action::CopyAttributes { node, from } => {
+                api.copy_attributes(self.graphs.node(node)?, self.graphs.node(from)?)?;
             }
             Action::SetNode { node, op, call, flaw } => {
                 self.set_node(None, node, op, *call, *flaw)?
@@ -58,8 +69,12 @@ impl<A: Api> Gpu<A> {
             Action::Clone { graph, from } => {
                 let original = self.graphs.get(from)?;
                 let copy = api.clone_graph(original.handle)?;
-                let clone = original.adopt(api, copy).unwrap_or_else(|_| Graph::new(copy));
-                self.graphs.insert(graph, clone);
+                let asks = self.forms.has(Form::FindInClone);
+                let clone =
+                    if asks { original.adopt_clone(api, copy) } else { original.adopt(api, copy) };
+                let failure = clone.as_ref().err().filter(|_| asks).cloned();
+                self.graphs.insert(graph, clone.unwrap_or_else(|_| Graph::new(copy)));
+                failure.map_or(Ok(()), Err)?;
             }
             Action::DestroyGraph { graph } => {
                 api.destroy_graph(self.graphs.get(graph)?.handle)?;
@@ -92,7 +107,10 @@ impl<A: Api> Gpu<A> {
             Action::Launch { exec, stream } => {
                 api.launch(*self.execs.get(exec)?, self.stream(stream)?)?
             }
-            Action::DestroyExec { exec } => api.destroy_exec(self.execs.take(exec)?)?,
+            Action::DestroyExec { exec } => {
+                api.destroy_exec(*self.execs.get(exec)?)?;
+                self.execs.take(exec)?;
+            }
             Action::Enqueue { stream, node, op } => self.enqueue(self.stream(stream)?, node, op)?,
             Action::Record { stream, event } => {
                 api.record_event(*self.events.get(event)?, self.stream(stream)?)?;
@@ -101,7 +119,13 @@ impl<A: Api> Gpu<A> {
                 api.wait_event(*self.events.get(event)?, self.stream(stream)?)?
             }
             Action::BeginCapture { stream, graph, into, mode } => {
-                self.begin_capture(self.stream(stream)?, graph, *into, *mode)?;
+                self.begin_capture(self.stream(stream)?, graph, into.then_some(&[]), *mode)?;
+            }
+            Action::BeginCaptureAfter { stream, graph, after, mode } => {
+                self.begin_capture(self.stream(stream)?, graph, Some(after), *mode)?;
+            }
+            Action::EnqueueBox { stream, node, memset } => {
+                self.enqueue_box(self.stream(stream)?, node, memset)?
             }
             Action::EndCapture { stream } => self.end_capture(self.stream(stream)?)?,
             Action::Write { buffer, offset, bytes } => {
@@ -113,9 +137,9 @@ impl<A: Api> Gpu<A> {
             Action::Pause { microseconds } => {
                 super::host::wait(Duration::from_micros((*microseconds).into()))
             }
-            Action::Release { buffer } => {
-                api.free(Space::Graph, self.memory.graph_allocation(buffer)?)?
-            }
+            Action::Release { buffer } => self.memory.release(api, buffer)?,
+            Action::AllocateBuffer { buffer, row } => self.memory.allocate(api, buffer, *row)?,
+            Action::State(call) => return self.change_state(call),
             Action::Allocate => self.memory.allocate_spare(api)?,
             Action::Sync(scope) => self.sync(scope)?,
             Action::Query(query) => return self.query(query),
@@ -269,8 +293,40 @@ impl<A: Api> Gpu<A> {
         let node = self.graphs.node(path)?;
         let (params, fit) = self.resolve(&path[path.len() - 1], op, flaw)?;
         let call = self.choose_call(call, op, flaw);
-        self.api.set_node(exec, node, NodeCall { params: &params, call, flaw })?;
+        let new = NodeCall { params: &params, call, flaw };
+        let has_getter = matches!(op, Op::Kernel(_) | Op::Memset(_) | Op::Host(_));
+        if self.forms.has(Form::ViaGetter) && has_getter && (call, flaw) == (Call::Typed, None) {
+            self.set_via_getter(exec, node, new, op)?;
+        } else {
+            self.api.set_node(exec, node, new)?;
+        }
         self.has_stray_node |= fit == Fit::OnlyToRefuse;
+        if let (None, Op::Child { .. }, [graph @ .., name]) = (exec, op, &path[..]) {
+            self.note_node(&Path::from(graph), name, op, Added { node, ..Added::default() })?;
+        }
         Ok(())
+    }
+
+    /// A node of a graph is set, and is then given what its own getter returns. A node of an
+    /// executable graph gets what the getter returns for a spare node that has the `new` parameters.
+    fn set_via_getter(
+        &self,
+        exec: Option<Handle>,
+        node: Handle,
+        new: NodeCall,
+        op: &Op,
+    ) -> Result<()> {
+        let api = &self.api;
+        if exec.is_none() {
+            api.set_node(None, node, new)?;
+            return api.set_from_getter(None, node, node, op.node_type());
+        }
+        let spare = auxiliary(api.create_graph())?;
+        let set = match api.add_node(spare, &Edges::default(), new) {
+            Ok(from) => api.set_from_getter(exec, node, from.node, op.node_type()),
+            // No getter returns parameters that no node can have.
+            Err(_) => api.set_node(exec, node, new),
+        };
+        auxiliary(api.destroy_graph(spare)).and(set)
     }
 }

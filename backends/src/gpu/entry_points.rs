@@ -77,9 +77,11 @@ pub(crate) use entry_points;
 ///
 /// # Safety
 ///
-/// It must be a function of a table. Those take only integers and pointers, and at most twelve.
+/// It must be a function of a table. Those take only integers and pointers, in at most 14 words.
 pub(crate) unsafe fn is_stub(function: *const ()) -> bool {
     type Widest = unsafe extern "C" fn(
+        usize,
+        usize,
         usize,
         usize,
         usize,
@@ -95,7 +97,7 @@ pub(crate) unsafe fn is_stub(function: *const ()) -> bool {
     ) -> i32;
     // SAFETY: the C calling convention lets a function ignore further arguments.
     let status = unsafe {
-        std::mem::transmute::<*const (), Widest>(function)(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+        std::mem::transmute::<*const (), Widest>(function)(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
     };
     Status(status) == Status::NOT_SUPPORTED
 }

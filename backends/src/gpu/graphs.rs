@@ -32,6 +32,12 @@ impl Graph {
         Self { handle, nodes: Named::with_capacity(USUAL_NODES) }
     }
 
+    /// Its own handle, and those of these nodes of it.
+    pub fn handles_of(&self, names: &[Name]) -> Result<(Handle, Vec<Handle>)> {
+        let nodes = names.iter().map(|name| Ok(self.nodes.get(name)?.handle));
+        Ok((self.handle, nodes.collect::<Result<_>>()?))
+    }
+
     /// The name of each node, by its handle.
     pub fn names(&self) -> FxHashMap<Handle, &Name> {
         self.nodes.iter().map(|(name, node)| (node.handle, name)).collect()
@@ -39,8 +45,26 @@ impl Graph {
 
     /// Names the nodes of `copy`, which the runtime made from this graph, after their originals.
     pub fn adopt(&self, api: &impl Api, copy: Handle) -> Result<Self> {
+        self.adopt_pairs(api, copy, api.nodes(self.handle)?.into_iter().zip(api.nodes(copy)?))
+    }
+
+    /// The same for a clone, by asking the runtime for each node.
+    pub fn adopt_clone(&self, api: &impl Api, clone: Handle) -> Result<Self> {
+        let pairs = self
+            .nodes
+            .iter()
+            .map(|(_, node)| Ok((node.handle, api.find_in_clone(node.handle, clone)?)));
+        self.adopt_pairs(api, clone, pairs.collect::<Result<Vec<_>>>()?.into_iter())
+    }
+
+    fn adopt_pairs(
+        &self,
+        api: &impl Api,
+        copy: Handle,
+        pairs: impl Iterator<Item = (Handle, Handle)>,
+    ) -> Result<Self> {
         let (names, mut adopted) = (self.names(), Self::new(copy));
-        for (original, handle) in api.nodes(self.handle)?.into_iter().zip(api.nodes(copy)?) {
+        for (original, handle) in pairs {
             let Some(&name) = names.get(&original) else { continue };
             let inner = match &self.nodes.get(name)?.inner {
                 Inner::Child(child) => Inner::Child(child.adopt(api, api.child_graph(handle)?)?),

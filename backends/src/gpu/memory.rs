@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use graphcts_interp::case::{Buffer, Space};
+use graphcts_interp::case::{Buffer, Case, Lifetimes, Space};
 use graphcts_interp::trace::{Contents, GUARD_BYTE, Overrun};
 use graphcts_interp::{Name, limits};
 use smallvec::SmallVec;
@@ -34,10 +34,13 @@ struct Placed {
     space: Space,
     size: usize,
     is_overrun: bool,
-    /// Zero for a graph allocation that has not been made.
+    is_transient: bool,
+    /// Whether the host has allocated it, and nothing has freed it.
+    is_held: bool,
+    /// Zero for an allocation that has not been made.
     address: Address,
     on_device: Address,
-    /// Its block and its offset there. A graph allocation has none.
+    /// Its block and its offset there. A buffer that steps allocate or free has none.
     home: Option<(usize, usize)>,
 }
 
@@ -54,10 +57,10 @@ pub(super) struct Memory {
     blocks: Vec<Block>,
     buffers: Named<Placed>,
     names: Vec<Name>,
-    /// The buffers that are no graph allocations, by their addresses.
+    /// The buffers that are in blocks, by their addresses.
     starts: BTreeMap<Address, Name>,
-    /// The graph allocations. Those whose lifetimes are apart may have the same addresses.
-    in_graphs: Vec<Name>,
+    /// The others. Those whose lifetimes are apart may have the same addresses.
+    transient: Vec<Name>,
 }
 
 /// Fails if a name is there twice.
@@ -70,10 +73,10 @@ fn require_distinct<'a>(names: impl Iterator<Item = &'a Name>) -> Result<()> {
     }
 }
 
-fn lay_out(buffers: &[Buffer], overrun: &HashSet<usize>) -> Vec<Block> {
+fn lay_out(buffers: &[Buffer], lifetimes: &Lifetimes, overrun: &HashSet<usize>) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     let mut shared: HashMap<Space, usize> = HashMap::new();
-    for (index, buffer) in buffers.iter().enumerate().filter(|(_, b)| b.space != Space::Graph) {
+    for (index, buffer) in buffers.iter().enumerate().filter(|(_, b)| !lifetimes.is_transient(b)) {
         let (space, ends_allocation) = (buffer.space, overrun.contains(&index));
         let is_shared = space == Space::Symbol || !(buffer.separate || ends_allocation);
         let position =
@@ -100,17 +103,19 @@ impl Memory {
             buffers: Named::default(),
             names: Vec::new(),
             starts: BTreeMap::new(),
-            in_graphs: Vec::new(),
+            transient: Vec::new(),
         })
     }
 
     /// Starts to fill the buffers. Nothing may use them before [`Self::await_filling`].
-    pub fn begin(&mut self, api: &impl Api, buffers: &[Buffer], overrun: &[usize]) -> Result<()> {
+    pub fn begin(&mut self, api: &impl Api, case: &Case, overrun: &[usize]) -> Result<()> {
+        let (buffers, lifetimes) = (&case.buffers, Lifetimes::of(case));
         require_distinct(buffers.iter().map(|buffer| &buffer.name))?;
         if buffers.iter().map(|buffer| u64::from(buffer.size)).sum::<u64>() > limits::BUFFER_BYTES {
             return Err(Error::Ours("the buffers of the case are too large".to_owned()));
         }
-        self.fill(api, buffers, &overrun.iter().copied().collect()).inspect_err(|_| self.forget())
+        self.fill(api, buffers, &lifetimes, &overrun.iter().copied().collect())
+            .inspect_err(|_| self.forget())
     }
 
     /// Forgets the buffers, so that no later call can reach their memory.
@@ -119,21 +124,43 @@ impl Memory {
         self.blocks.clear();
     }
 
-    fn fill(&mut self, api: &impl Api, buffers: &[Buffer], overrun: &HashSet<usize>) -> Result<()> {
+    fn fill(
+        &mut self,
+        api: &impl Api,
+        buffers: &[Buffer],
+        lifetimes: &Lifetimes,
+        overrun: &HashSet<usize>,
+    ) -> Result<()> {
         self.names = buffers.iter().map(|buffer| buffer.name.clone()).collect();
-        let in_graphs = buffers.iter().filter(|buffer| buffer.space == Space::Graph);
-        self.in_graphs = in_graphs.clone().map(|buffer| buffer.name.clone()).collect();
+        let transient = buffers.iter().filter(|buffer| lifetimes.is_transient(buffer));
+        self.transient = transient.clone().map(|buffer| buffer.name.clone()).collect();
         self.starts.clear();
-        self.blocks = lay_out(buffers, overrun);
-        for (index, Buffer { name, size, space, .. }) in buffers.iter().enumerate() {
+        self.blocks = lay_out(buffers, lifetimes, overrun);
+        for (index, buffer @ Buffer { name, size, space, .. }) in buffers.iter().enumerate() {
             let (space, size, is_overrun) = (*space, *size as usize, overrun.contains(&index));
-            let placed = Placed { space, size, is_overrun, address: 0, on_device: 0, home: None };
+            let is_transient = lifetimes.is_transient(buffer);
+            let placed = Placed {
+                space,
+                size,
+                is_overrun,
+                is_transient,
+                is_held: false,
+                address: 0,
+                on_device: 0,
+                home: None,
+            };
             self.buffers.insert(name, placed);
         }
         // Growing it later could be illegal: a capture may be running, or a wait be blocked.
         let on_device = self.blocks.iter().filter(|block| !block.space.is_host()).map(|b| b.bytes);
-        let in_graphs = in_graphs.map(|buffer| buffer.size as usize);
-        self.staging.reserve(api, on_device.chain(in_graphs).sum())?;
+        let sizes = transient.clone().map(|buffer| buffer.size as usize);
+        self.staging.reserve(api, on_device.chain(sizes).sum())?;
+        for buffer in transient.filter(|buffer| lifetimes.exists_at_start(buffer)) {
+            let mut bytes = vec![0; buffer.size as usize];
+            buffer.initialise(&mut bytes);
+            self.allocate(api, &buffer.name, None)?;
+            self.write(api, &buffer.name, 0, &bytes)?;
+        }
 
         let mut staged = self.staging.address;
         for position in 0..self.blocks.len() {
@@ -200,24 +227,45 @@ impl Memory {
         Ok(self.made(buffer)?.on_device.wrapping_add(offset.into()))
     }
 
-    /// The address of a buffer that a case may free.
-    pub fn graph_allocation(&self, buffer: &Name) -> Result<Address> {
-        match self.made(buffer)? {
-            Placed { space: Space::Graph, address, .. } => Ok(*address),
-            _ => Err(Error::Ours(format!("`{buffer}` is no graph allocation"))),
-        }
+    fn transient(&self, buffer: &Name) -> Result<&Placed> {
+        let placed = Some(self.buffers.get(buffer)?).filter(|it| it.is_transient);
+        placed.ok_or_else(|| Error::Ours(format!("`{buffer}` is no allocation of its own")))
+    }
+
+    /// Allocates a buffer from the host, in rows of so many bytes if `row` is given.
+    pub fn allocate(&mut self, api: &impl Api, buffer: &Name, row: Option<u32>) -> Result<()> {
+        let &Placed { space, size, .. } = self.transient(buffer)?;
+        let address = match (space, row.map(|row| row.max(1) as usize)) {
+            (Space::Device, Some(row)) => api.allocate_rows(row, size.div_ceil(row))?,
+            (Space::Device | Space::Pinned | Space::Pool, None) => {
+                api.allocate(space, size.max(1))?
+            }
+            _ => return Err(Error::Ours(format!("the host cannot allocate `{buffer}` so"))),
+        };
+        self.buffers.get_mut(buffer)?.is_held = true;
+        self.place(buffer, address)
+    }
+
+    /// Frees a buffer from the host.
+    pub fn release(&mut self, api: &impl Api, buffer: &Name) -> Result<()> {
+        api.free(self.transient(buffer)?.space, self.address(buffer, 0)?)?;
+        self.note_freed(buffer)
+    }
+
+    pub fn note_freed(&mut self, buffer: &Name) -> Result<()> {
+        self.buffers.get_mut(buffer).map(|placed| placed.is_held = false)
     }
 
     pub fn room(&self, buffer: &Name) -> Result<Room> {
-        let &Placed { space, size, is_overrun, .. } = self.buffers.get(buffer)?;
-        Ok(Room { space, size: size as u64, is_overrun })
+        let &Placed { space, size, is_overrun, is_transient, .. } = self.buffers.get(buffer)?;
+        Ok(Room { space, size: size as u64, is_overrun, is_transient })
     }
 
     pub fn size(&self, buffer: &Name) -> Result<usize> {
         Ok(self.buffers.get(buffer)?.size)
     }
 
-    /// Notes where the runtime put a graph allocation.
+    /// Notes where the runtime put an allocation.
     pub fn place(&mut self, buffer: &Name, address: Address) -> Result<()> {
         let placed = self.buffers.get_mut(buffer)?;
         (placed.address, placed.on_device) = (address, address);
@@ -227,7 +275,7 @@ impl Memory {
     /// The buffer that holds an address, and the offset there.
     pub fn locate(&self, address: Address) -> Option<(Name, u64)> {
         let nearest = self.starts.range(..=address).next_back().map(|(_, name)| name);
-        nearest.into_iter().chain(&self.in_graphs).find_map(|name| {
+        nearest.into_iter().chain(&self.transient).find_map(|name| {
             let placed = self.buffers.get(name).ok()?;
             let offsets =
                 [placed.address, placed.on_device].map(|start| address.wrapping_sub(start));
@@ -322,13 +370,21 @@ impl Memory {
     pub fn abandon_host_memory(&mut self) {
         self.arenas.retain(|arena| !arena.space.is_host());
         self.temporary.retain(|allocation| !allocation.space.is_host());
+        for name in &self.transient {
+            if let Ok(placed @ Placed { space: Space::Pinned, .. }) = self.buffers.get_mut(name) {
+                placed.is_held = false;
+            }
+        }
     }
 
     pub fn end(&mut self, api: &impl Api, live: &[Name]) -> Result<()> {
         let filled = self.await_filling(api);
-        for address in live.iter().filter_map(|buffer| self.graph_allocation(buffer).ok()) {
+        let live: HashSet<&Name> = live.iter().collect();
+        for buffer in &std::mem::take(&mut self.transient) {
+            let is_live =
+                |it: &Placed| it.is_held || (it.space == Space::Graph && live.contains(buffer));
             // A case that was cut short may not have got as far as this allocation.
-            let _ = api.free(Space::Graph, address);
+            let _ = self.buffers.get(buffer).is_ok_and(is_live).then(|| self.release(api, buffer));
         }
         self.forget();
         self.temporary.drain(..).map(|allocation| allocation.free(api)).fold(filled, Result::and)

@@ -7,23 +7,26 @@ mod bounds;
 pub mod call_log;
 mod calls;
 mod capture;
+pub mod copies;
 pub mod entry_points;
 mod graphs;
 mod host;
 mod memory;
 mod named;
+mod other_thread;
 pub mod params;
 mod queries;
 pub mod raw;
 mod resident;
 mod resolve;
+mod state;
 mod vulkan;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use graphcts_interp::Name;
-use graphcts_interp::case::{Action, Case, MAIN_STREAM};
+use graphcts_interp::case::{Action, Case, Forms, MAIN_STREAM, StreamKind};
 use graphcts_interp::trace::{Answer, Snapshot};
 
 use crate::MemoryUse;
@@ -55,8 +58,14 @@ pub struct Gpu<A> {
     stream_pool: Vec<Handle>,
     /// The streams on which a capture of the current case failed to end.
     failed_origins: Vec<Handle>,
+    /// As [`Runtime::is_spoilt`].
+    is_spoilt: bool,
 
     generic: bool,
+    forms: Forms,
+    state: state::State,
+    /// The streams that end with the case.
+    blocking_streams: Vec<Handle>,
     graphs: Graphs,
     execs: Named<Handle>,
     streams: Named<Handle>,
@@ -87,6 +96,10 @@ impl<A: Api> Gpu<A> {
             stream_pool: Vec::new(),
             failed_origins: Vec::new(),
             generic: false,
+            is_spoilt: false,
+            forms: Forms::default(),
+            state: Default::default(),
+            blocking_streams: Vec::new(),
             graphs: Graphs::default(),
             execs: Named::default(),
             streams: Named::default(),
@@ -107,15 +120,32 @@ impl<A: Api> Gpu<A> {
             return Err(Error::Ours("the last case has not ended".to_owned()));
         }
         self.generic = case.route == graphcts_interp::case::Route::Generic;
+        self.forms.clone_from(&case.forms);
         self.api.prepare(case)?;
-        for (index, name) in [&MAIN_STREAM].into_iter().chain(&case.streams).enumerate() {
-            if index == self.stream_pool.len() {
-                self.stream_pool.push(self.api.create_stream()?);
-            }
-            self.streams.insert(name, self.stream_pool[index]);
+        self.clear_counters(case)?;
+        let mut pooled = 0;
+        for name in [&MAIN_STREAM].into_iter().chain(&case.streams) {
+            let stream = match case.stream_kind(name) {
+                StreamKind::Legacy => Handle::NULL,
+                StreamKind::PerThread => Handle::PER_THREAD,
+                StreamKind::Blocking => {
+                    *self.blocking_streams.push_mut(self.api.create_blocking_stream()?)
+                }
+                _ => {
+                    if pooled == self.stream_pool.len() {
+                        self.stream_pool.push(self.api.create_stream()?);
+                    }
+                    pooled += 1;
+                    self.stream_pool[pooled - 1]
+                }
+            };
+            self.streams.insert(name, stream);
         }
+        let timed = case.timed_events();
         for name in &case.events {
-            self.events.insert(name, self.api.create_event()?);
+            let create =
+                if timed.contains(name) { A::create_timing_event } else { A::create_event };
+            self.events.insert(name, create(&self.api)?);
         }
         for semaphore in &case.semaphores {
             let open = || Vulkan::open(self.api.device_uuid()?);
@@ -125,12 +155,13 @@ impl<A: Api> Gpu<A> {
             self.semaphores
                 .insert(&semaphore.name, Semaphore { timeline: Arc::new(timeline), imported });
         }
-        self.memory.begin(&self.api, &case.buffers, overrun)
+        self.memory.begin(&self.api, case, overrun)
     }
 
     /// Frees all that the case made. It goes on past errors, and returns the first.
     fn tear_down(&mut self, live: &[Name]) -> Result<()> {
         self.abandon_captures();
+        let state = self.restore_state();
         let is_busy = !std::mem::replace(&mut self.is_idle, true);
         if is_busy {
             self.rescue.release_all();
@@ -146,6 +177,7 @@ impl<A: Api> Gpu<A> {
         let events = first_error(events.map(|event| api.destroy_event(event)));
         let semaphores = self.semaphores.drain();
         let semaphores = first_error(semaphores.map(|each| api.destroy_semaphore(each.imported)));
+        let streams = first_error(self.blocking_streams.drain(..).map(|it| api.destroy_stream(it)));
         self.host.end();
         if synced.is_err() {
             self.memory.abandon_host_memory();
@@ -155,7 +187,7 @@ impl<A: Api> Gpu<A> {
         self.streams.clear();
         self.conditional_handles.clear();
         (self.is_in_case, self.has_stray_node) = (false, false);
-        first_error([synced, execs, graphs, events, semaphores, memory].into_iter())
+        first_error([synced, state, execs, graphs, events, semaphores, streams, memory].into_iter())
     }
 }
 
@@ -201,7 +233,7 @@ impl<A: Api> Runtime for Gpu<A> {
             crate::stopwatch::uncounted(|| self.memory.await_filling(&self.api)).map_err(halt)?;
         }
         self.api.await_own_threads();
-        match self.perform(action) {
+        match self.on_thread(self.state.thread, |gpu| gpu.perform(action)) {
             Ok(answer) => Ok(answer),
             Err(Error::Status { status, .. }) if !status.is_device_fault() => Ok(status.into()),
             Err(error) => Err(halt(error)),
@@ -219,7 +251,10 @@ impl<A: Api> Runtime for Gpu<A> {
     ) -> std::result::Result<Snapshot, Halt> {
         // The log is taken first: reading memory gives late work the time to catch up.
         let callbacks = self.host.callbacks(reported);
-        let (buffers, overrun) = self.memory.read(&self.api, buffers).map_err(halt)?;
+        let (buffers, overrun) = match self.has_strict_capture() && buffers.is_empty() {
+            true => Default::default(),
+            false => self.memory.read(&self.api, buffers).map_err(halt)?,
+        };
         let mut snapshot = Snapshot::new(buffers);
         (snapshot.overrun, snapshot.callbacks) = (overrun, callbacks);
         snapshot.earlier_callbacks = reported;
@@ -247,6 +282,10 @@ impl<A: Api> Runtime for Gpu<A> {
             .map_err(|error| Halt::Inconclusive(error.to_string()))?;
         let graph = self.graphs.get(graph).map_err(halt)?;
         self.api.dump_graph(graph.handle, &file, flags).map_err(halt)
+    }
+
+    fn is_spoilt(&self) -> bool {
+        self.is_spoilt
     }
 
     fn lacks(&self, function: &str) -> bool {

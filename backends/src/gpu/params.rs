@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 
+use graphcts_interp::case::{Copier, Launcher};
 use graphcts_interp::op::{
     Arguments, Attributes, BarrierKind, Comparison, ConditionalKind, Dim3, Function, MemoryType,
 };
@@ -41,6 +42,9 @@ pub struct KernelParams {
     pub arguments: KernelArguments,
     pub form: Arguments,
     pub attributes: Attributes,
+    /// The calls that put it on a stream, and whether HIP names it by its host function there.
+    pub launcher: Launcher,
+    pub by_host_function: bool,
 }
 
 /// The name of a kernel in `kernels.cu`.
@@ -54,6 +58,8 @@ pub struct CopyParams {
     pub dst: CopyOperand,
     /// Bytes, rows and slices.
     pub extent: [usize; 3],
+    /// The calls that put it on a stream.
+    pub copier: Copier,
 }
 
 pub struct CopyOperand {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use graphcts_interp::case::Query;
-use graphcts_interp::op::Parameters;
+use graphcts_interp::case::{Attribute, InstantiateFlags, Query};
+use graphcts_interp::op::{Dim3, Parameters};
 use graphcts_interp::trace::{Answer, Detail, ListedNode, Status, Topology};
 use graphcts_interp::{Name, Path};
 
@@ -38,12 +38,46 @@ impl<A: Api> Gpu<A> {
                     other => Answer::value(other),
                 }
             }
-            Query::Capture { stream } => {
-                Answer::value(match self.api.capture_info(self.stream(stream)?)? {
-                    None => "none",
-                    Some(info) if info.is_invalidated => "invalidated",
-                    Some(_) => "active",
-                })
+            Query::Capture { stream } => match self.api.capture_status(self.stream(stream)?)? {
+                0 => Answer::value("none"),
+                1 => Answer::value("active"),
+                2 => Answer::value("invalidated"),
+                other => Answer::value(other),
+            },
+            Query::Edges { graph } => {
+                let (handle, name) = self.namer(graph)?;
+                let edges = self.api.edges(handle)?.into_iter();
+                Answer::value(Query::listing(
+                    edges.map(|(from, to)| format!("{}>{}", name(from), name(to))),
+                ))
+            }
+            Query::Roots { graph } => {
+                let (handle, name) = self.namer(graph)?;
+                Answer::value(Query::listing(self.api.roots(handle)?.into_iter().map(name)))
+            }
+            Query::Dependents { node } => {
+                let dependents = self.api.dependents(self.graphs.node(node)?)?;
+                let (_, name) = self.namer(&node[..node.len() - 1])?;
+                Answer::value(Query::listing(dependents.into_iter().map(name)))
+            }
+            Query::Attribute { node, attribute } => {
+                match (attribute, self.api.attribute(self.graphs.node(node)?, *attribute)?) {
+                    (Attribute::Cluster, sides) => Answer::value(Dim3(sides)),
+                    (Attribute::Cooperative, [flag @ (0 | 1), ..]) => Answer::value(flag == 1),
+                    (_, [number, ..]) => Answer::value(number.cast_signed()),
+                }
+            }
+            Query::Flags { exec } => Answer::value(InstantiateFlags::listing(
+                self.api.exec_flags(*self.execs.get(exec)?)?,
+            )),
+            Query::GraphMemory { counter, at_least } => {
+                Answer::value(self.api.graph_memory(*counter)? >= u64::from(*at_least))
+            }
+            Query::Elapsed { start, end, at_least_us } => {
+                let elapsed = self
+                    .api
+                    .milliseconds_between(*self.events.get(start)?, *self.events.get(end)?)?;
+                Answer::value(f64::from(elapsed) * 1e3 >= f64::from(*at_least_us))
             }
             Query::Stream { stream } => polled(self.api.poll_stream(self.stream(stream)?))?,
             Query::Event { event } => polled(self.api.poll_event(*self.events.get(event)?))?,
@@ -57,15 +91,20 @@ impl<A: Api> Gpu<A> {
         })
     }
 
-    fn topology(&self, path: &Path) -> Result<Topology> {
+    /// The handle of a graph, and a function that names its nodes.
+    fn namer(&self, path: &[Name]) -> Result<(Handle, impl Fn(Handle) -> Name)> {
         let graph = self.graphs.get(path)?;
         let names = graph.names();
-        let name = |handle: Handle| names.get(&handle).map_or(UNKNOWN, |&name| name.clone());
+        Ok((graph.handle, move |node| names.get(&node).map_or(UNKNOWN, |&name| name.clone())))
+    }
+
+    fn topology(&self, path: &Path) -> Result<Topology> {
+        let (graph, name) = self.namer(path)?;
         let list = |node: Handle| {
-            let after = self.api.dependencies(node)?.into_iter().map(name).collect();
+            let after = self.api.dependencies(node)?.into_iter().map(&name).collect();
             Ok(ListedNode { name: name(node), node_type: self.api.node_type(node)?, after })
         };
-        self.api.nodes(graph.handle)?.into_iter().map(list).collect::<Result<_>>().map(Topology)
+        self.api.nodes(graph)?.into_iter().map(list).collect::<Result<_>>().map(Topology)
     }
 
     fn name_parameters(&self, readback: Readback) -> Parameters {

@@ -17,6 +17,8 @@ impl std::fmt::Debug for Handle {
 
 impl Handle {
     pub const NULL: Self = Self(0);
+    /// The default stream of the calling thread, for both vendors.
+    pub const PER_THREAD: Self = Self(2);
     /// What outputs hold before a call, to tell when it does not write them.
     pub const MARKER: Self = Self(0x5a5a_5a58);
 

@@ -41,7 +41,8 @@ impl<A: Api> Gpu<A> {
                 let (src, mut dst) = (self.copy_operand(&copy.src)?, self.copy_operand(&copy.dst)?);
                 dst.address = if is_null { 0 } else { dst.address };
                 let extent = [copy.width, copy.height, copy.depth].map(|side| side as usize);
-                Params::Memcpy(CopyParams { src, dst, extent })
+                let copier = self.forms.copier(copy, [src.memory_type, dst.memory_type]);
+                Params::Memcpy(CopyParams { src, dst, extent, copier })
             }
             Op::Memset(memset) => Params::Memset(MemsetParams {
                 address: if is_null {
@@ -112,6 +113,8 @@ impl<A: Api> Gpu<A> {
             arguments: KernelArguments::new(kernel, Operands { dst, sources, handle: *handle? })?,
             form: kernel.arguments,
             attributes: kernel.attributes,
+            launcher: self.forms.launcher(kernel),
+            by_host_function: self.forms.launches_by_host_function(kernel),
         })
     }
 

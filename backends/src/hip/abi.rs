@@ -6,6 +6,7 @@ use std::ffi::c_void;
 
 use graphcts_interp::op::{Attributes, NodeType};
 
+use crate::gpu::copies::Place;
 use crate::gpu::raw::{Address, Handle, HostFunction};
 
 /// `hipGraphNodeType`, by number. 12 and 13 are copies from and to symbols.
@@ -294,6 +295,61 @@ pub struct LaunchConfig {
     pub count: u32,
 }
 
+/// `dim3`, which calls take by value.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Size(pub [u32; 3]);
+
+/// `hipExtent`, likewise.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Extent(pub [usize; 3]);
+
+/// `hipLaunchConfig_t`
+#[repr(C)]
+pub struct RuntimeLaunchConfig {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: usize,
+    pub stream: Handle,
+    pub attributes: *const LaunchAttribute,
+    pub count: u32,
+}
+
+/// `hipMemoryTypeUnified`
+pub const UNIFIED_MEMORY: u32 = 11;
+
+/// One side of a `HIP_MEMCPY3D`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct DriverCopySide {
+    pub position: [usize; 3],
+    pub level_of_detail: usize,
+    pub place: Place,
+    pub pitch: usize,
+    pub rows: usize,
+}
+
+/// `HIP_MEMCPY3D`
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct DriverCopy {
+    pub src: DriverCopySide,
+    pub dst: DriverCopySide,
+    pub extent: [usize; 3],
+}
+
+/// `HIP_MEMSET_NODE_PARAMS`, which the `Drv` calls took until HIP 7.
+#[repr(C)]
+pub struct OldDriverMemset {
+    pub dst: Address,
+    pub pitch: usize,
+    pub value: u32,
+    pub element: u32,
+    pub width: usize,
+    pub height: usize,
+}
+
 /// The wrapper in which a compiler embeds device code in a program.
 #[repr(C)]
 pub struct FatBinary {
@@ -306,6 +362,7 @@ pub struct FatBinary {
 // hip-sys is too old to know these structs. The sizes are those of the ROCm 6.2 and 7.1 headers.
 const _: () = {
     assert!(size_of::<NodeParams>() == 256);
+    assert!(size_of::<DriverCopy>() == 184);
     assert!(std::mem::offset_of!(NodeParams, any) == 16);
     assert!(size_of::<DeviceProperties>() == 1472);
     assert!(size_of::<CopyNodeParams>() == 176);

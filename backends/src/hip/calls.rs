@@ -6,26 +6,29 @@
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 use std::ptr::{null, null_mut};
 
-use graphcts_interp::case::{CaptureMode, Case, InstantiateFlags, Space};
-use graphcts_interp::op::{Attributes, NodeType};
+use graphcts_interp::case::{Attribute, CaptureMode, Case, Counter, Form, InstantiateFlags, Space};
+use graphcts_interp::op::{Attributes, Function, NodeType};
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::abi::{self, InstantiateParams, LaunchAttribute, SemaphoreDescription, copy_kind};
+use super::abi::{
+    self, AttributeValue, Extent, InstantiateParams, LaunchAttribute, PitchedPointer,
+    SemaphoreDescription, copy_kind,
+};
 use super::features::{is_no_such_semaphore, require};
 use super::{Hip, NON_BLOCKING, UNWRITTEN};
 use crate::RuntimeInfo;
 use crate::gpu::api::{
-    Added, Api, CaptureInfo, Edges, NodeCall, Readback, Report, handle_from, instantiate_plainly,
-    list_from,
+    Added, Api, CaptureInfo, Edges, NodeCall, Readback, Report, attribute_id, edges_from,
+    handle_from, instantiate_by, list_from, list_or_null,
 };
-use crate::gpu::params::Params;
+use crate::gpu::params::{MemsetParams, Params};
 use crate::gpu::raw::{Address, Error, Handle, HostFunction, Result};
 
 const DISABLE_TIMING: u32 = 2;
 const REGISTER_MAPPED: u32 = 2;
 const NO_DESTRUCTOR_SYNC: u32 = 1;
 const MOVE_REFERENCE: u32 = 1;
-const SET_DEPENDENCIES: u32 = 1;
+const MOST_DYNAMIC_SHARED: u32 = 8;
 const TIMELINE_SEMAPHORE_FD: i32 = 9;
 
 /// Implements methods that are one call each.
@@ -58,10 +61,13 @@ impl Api for Hip {
         remove_node(node: Handle) => hipGraphDestroyNode(node);
         set_enabled(exec: Handle, node: Handle, enabled: bool) => hipGraphNodeSetEnabled(exec, node, enabled.into());
         upload(exec: Handle, stream: Handle) => hipGraphUpload(exec, stream);
-        launch(exec: Handle, stream: Handle) => hipGraphLaunch(exec, stream);
         destroy_exec(exec: Handle) => hipGraphExecDestroy(exec);
-        set_capture_frontier(stream: Handle, node: Handle) =>
-            hipStreamUpdateCaptureDependencies(stream, &raw const node, 1, SET_DEPENDENCIES);
+        set_capture_frontier(stream: Handle, nodes: &[Handle], add: bool) =>
+            hipStreamUpdateCaptureDependencies(stream, list_or_null(nodes), nodes.len(), (!add).into());
+        copy_attributes(node: Handle, from: Handle) => hipGraphKernelNodeCopyAttributes(from, node);
+        release_from_graph(graph: Handle, object: Handle) => hipGraphReleaseUserObject(graph, object, 1);
+        retain_on_host(object: Handle) => hipUserObjectRetain(object, 1);
+        release_on_host(object: Handle) => hipUserObjectRelease(object, 1);
     }
 
     fn info(&self) -> RuntimeInfo {
@@ -77,6 +83,7 @@ impl Api for Hip {
     }
 
     fn prepare(&mut self, case: &Case) -> Result<()> {
+        self.forms.clone_from(&case.forms);
         self.copy_forms.get_mut().clear();
         self.batches.get_mut().clear();
         // Nearly half of all generated cases end here, so they are not played up to the call.
@@ -90,6 +97,11 @@ impl Api for Hip {
             self.destroy_semaphore(self.import_semaphore(stand_in)?)?;
         }
         case.actions().try_for_each(|action| self.features.check(action))
+    }
+
+    fn attach_thread(&self) -> Result<()> {
+        // SAFETY: it takes no pointer.
+        unsafe { self.hip.hipSetDevice(self.device) }
     }
 
     fn device_address(&self, registered: Address) -> Result<Address> {
@@ -113,6 +125,44 @@ impl Api for Hip {
             }
         }
         Ok(address)
+    }
+
+    fn allocate_rows(&self, row_bytes: usize, rows: usize) -> Result<Address> {
+        let mut address = 0;
+        // SAFETY: see the module.
+        unsafe { self.hip.hipMallocPitch(&raw mut address, &mut 0, row_bytes, rows) }
+            .map(|()| address)
+    }
+
+    fn trim_graph_memory(&self) -> Result<()> {
+        // SAFETY: it takes no pointer.
+        unsafe { self.hip.hipDeviceGraphMemTrim(self.device) }
+    }
+
+    fn graph_memory(&self, counter: Counter) -> Result<u64> {
+        let mut bytes = UNWRITTEN.into();
+        // SAFETY: see the module.
+        unsafe {
+            self.hip.hipDeviceGetGraphMemAttribute(self.device, counter as u32, &raw mut bytes)
+        }
+        .map(|()| bytes)
+    }
+
+    fn reset_graph_memory(&self, counter: Counter) -> Result<()> {
+        // SAFETY: see the module.
+        unsafe { self.hip.hipDeviceSetGraphMemAttribute(self.device, counter as u32, &0) }
+    }
+
+    /// HIP takes only a host function here.
+    fn allow_shared(&self, function: Function, bytes: u32) -> Result<()> {
+        // SAFETY: see the module.
+        unsafe {
+            self.hip.hipFuncSetAttribute(
+                self.kernels.named(function, true)?,
+                MOST_DYNAMIC_SHARED,
+                bytes,
+            )
+        }
     }
 
     fn free(&self, space: Space, address: Address) -> Result<()> {
@@ -147,6 +197,11 @@ impl Api for Hip {
         handle_from(|out| unsafe { self.hip.hipStreamCreateWithFlags(out, NON_BLOCKING) })
     }
 
+    fn create_blocking_stream(&self) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.hip.hipStreamCreateWithFlags(out, 0) })
+    }
+
     fn create_timing_event(&self) -> Result<Handle> {
         // SAFETY: see the module.
         handle_from(|out| unsafe { self.hip.hipEventCreateWithFlags(out, 0) })
@@ -165,6 +220,20 @@ impl Api for Hip {
 
     fn enqueue(&self, stream: Handle, params: &Params) -> Result<Address> {
         self.put_on_stream(stream, params)
+    }
+
+    fn memset_box(
+        &self,
+        stream: Handle,
+        slice: &MemsetParams,
+        depth: usize,
+        rows: usize,
+    ) -> Option<Result<()>> {
+        let &MemsetParams { address, value, width, height, pitch, .. } = slice;
+        let (dst, extent) =
+            (PitchedPointer { address, pitch, width: pitch, rows }, Extent([width, height, depth]));
+        // SAFETY: see the module.
+        Some(unsafe { self.hip.hipMemset3DAsync(dst, value, extent, stream) })
     }
 
     fn device_uuid(&self) -> Result<[u8; 16]> {
@@ -213,13 +282,13 @@ impl Api for Hip {
         graph: Handle,
         destructor: HostFunction,
         data: usize,
-    ) -> Result<()> {
+    ) -> Result<Handle> {
         // SAFETY: see the module. The destructor may be called with `data` at any later time.
         unsafe {
             let object = handle_from(|out| {
                 self.hip.hipUserObjectCreate(out, data, destructor, 1, NO_DESTRUCTOR_SYNC)
             })?;
-            self.hip.hipGraphRetainUserObject(graph, object, 1, MOVE_REFERENCE)
+            self.hip.hipGraphRetainUserObject(graph, object, 1, MOVE_REFERENCE).map(|()| object)
         }
     }
 
@@ -238,6 +307,16 @@ impl Api for Hip {
 
     fn set_node(&self, exec: Option<Handle>, node: Handle, new: NodeCall) -> Result<()> {
         self.set(exec, node, new)
+    }
+
+    fn set_from_getter(
+        &self,
+        exec: Option<Handle>,
+        node: Handle,
+        from: Handle,
+        node_type: NodeType,
+    ) -> Result<()> {
+        self.pass_on(exec, node, from, node_type)
     }
 
     fn add_edges(&self, graph: Handle, edges: &Edges) -> Result<()> {
@@ -273,6 +352,40 @@ impl Api for Hip {
         })
     }
 
+    fn dependents(&self, node: Handle) -> Result<Vec<Handle>> {
+        // SAFETY: see the module.
+        list_from(|nodes, count| unsafe {
+            self.hip.hipGraphNodeGetDependentNodes(node, nodes, count)
+        })
+    }
+
+    fn roots(&self, graph: Handle) -> Result<Vec<Handle>> {
+        // SAFETY: see the module.
+        list_from(|nodes, count| unsafe { self.hip.hipGraphGetRootNodes(graph, nodes, count) })
+    }
+
+    fn edges(&self, graph: Handle) -> Result<Vec<(Handle, Handle)>> {
+        // SAFETY: see the module.
+        edges_from(|from, to, count| unsafe { self.hip.hipGraphGetEdges(graph, from, to, count) })
+    }
+
+    fn find_in_clone(&self, original: Handle, clone: Handle) -> Result<Handle> {
+        // SAFETY: see the module.
+        handle_from(|out| unsafe { self.hip.hipGraphNodeFindInClone(out, original, clone) })
+    }
+
+    fn attribute(&self, node: Handle, attribute: Attribute) -> Result<[u32; 3]> {
+        self.features.check_cluster(attribute == Attribute::Cluster)?;
+        require(attribute != Attribute::Priority || self.features.priorities, "node priorities")?;
+        let mut read =
+            AttributeValue { value: UNWRITTEN.cast_signed(), ..AttributeValue::default() };
+        // SAFETY: see the module.
+        unsafe {
+            self.hip.hipGraphKernelNodeGetAttribute(node, attribute_id(attribute), &raw mut read)
+        }?;
+        Ok([read.value.cast_unsigned(), 0, 0])
+    }
+
     fn child_graph(&self, node: Handle) -> Result<Handle> {
         // SAFETY: see the module.
         handle_from(|out| unsafe { self.hip.hipGraphChildGraphNodeGetGraph(node, out) })
@@ -297,20 +410,44 @@ impl Api for Hip {
             result: UNWRITTEN,
             upload_stream: if uploads { stream } else { Handle::NULL },
         };
+        let (hip, Report { reason, node, .. }) = (&self.hip, report);
+        let mut blamed = Handle::MARKER;
+        // SAFETY: see the module.
+        let made = unsafe {
+            instantiate_by(
+                &self.forms,
+                flags,
+                |out| {
+                    let made = hip.hipGraphInstantiateWithParams(out, graph, &raw mut params);
+                    if !matches!(made, Err(Error::Missing(_))) {
+                        (*reason, *node) =
+                            (Some(Report::instantiate_reason(params.result)), params.error_node);
+                    }
+                    made
+                },
+                |out| hip.hipGraphInstantiateWithFlags(out, graph, flags.0.into()),
+                |out| hip.hipGraphInstantiate(out, graph, &raw mut blamed, null_mut(), 0),
+            )
+        };
+        // The classic call may name a node, and need not.
+        if ![Handle::MARKER, Handle::NULL].contains(&blamed) {
+            *node = blamed;
+        }
+        made
+    }
+
+    fn exec_flags(&self, exec: Handle) -> Result<u64> {
+        let mut flags = UNWRITTEN.into();
+        // SAFETY: see the module.
+        unsafe { self.hip.hipGraphExecGetFlags(exec, &raw mut flags) }.map(|()| flags)
+    }
+
+    fn launch(&self, exec: Handle, stream: Handle) -> Result<()> {
         // SAFETY: see the module.
         unsafe {
-            match handle_from(|out| self.hip.hipGraphInstantiateWithParams(out, graph, &mut params))
-            {
-                Err(Error::Missing(_)) if !uploads => instantiate_plainly(
-                    flags,
-                    |out| self.hip.hipGraphInstantiateWithFlags(out, graph, params.flags),
-                    |out| self.hip.hipGraphInstantiate(out, graph, null_mut(), null_mut(), 0),
-                ),
-                made => {
-                    report.reason = Some(Report::instantiate_reason(params.result));
-                    report.node = params.error_node;
-                    made
-                }
+            match self.is_spt(stream) {
+                true => self.hip.hipGraphLaunch_spt(exec, Handle::NULL),
+                false => self.hip.hipGraphLaunch(exec, stream),
             }
         }
     }
@@ -337,13 +474,26 @@ impl Api for Hip {
         unsafe { self.hip.hipGraphNodeGetEnabled(exec, node, &raw mut flag) }.map(|()| flag)
     }
 
-    fn begin_capture(&self, stream: Handle, mode: CaptureMode, into: Option<Handle>) -> Result<()> {
+    fn begin_capture(
+        &self,
+        stream: Handle,
+        mode: CaptureMode,
+        into: Option<(Handle, &[Handle])>,
+    ) -> Result<()> {
         let mode = mode.code();
         // SAFETY: see the module.
         unsafe {
             match into {
-                Some(graph) => {
-                    self.hip.hipStreamBeginCaptureToGraph(stream, graph, null(), null(), 0, mode)
+                Some((graph, after)) => self.hip.hipStreamBeginCaptureToGraph(
+                    stream,
+                    graph,
+                    list_or_null(after),
+                    null(),
+                    after.len(),
+                    mode,
+                ),
+                None if self.is_spt(stream) => {
+                    self.hip.hipStreamBeginCapture_spt(Handle::NULL, mode)
                 }
                 None => self.hip.hipStreamBeginCapture(stream, mode),
             }
@@ -352,7 +502,42 @@ impl Api for Hip {
 
     fn end_capture(&self, stream: Handle) -> Result<Handle> {
         // SAFETY: see the module.
-        handle_from(|out| unsafe { self.hip.hipStreamEndCapture(stream, out) })
+        handle_from(|out| unsafe {
+            match self.is_spt(stream) {
+                true => self.hip.hipStreamEndCapture_spt(Handle::NULL, out),
+                false => self.hip.hipStreamEndCapture(stream, out),
+            }
+        })
+    }
+
+    fn capture_status(&self, stream: Handle) -> Result<u32> {
+        let (mut status, mut id, mut graph, mut nodes, mut count) =
+            (UNWRITTEN, 0, Handle::NULL, null(), 0);
+        let (hip, out, own) = (&self.hip, &raw mut status, Handle::NULL);
+        let form =
+            [Form::IsCapturing, Form::OtherCaptureInfo].into_iter().find(|&it| self.forms.has(it));
+        // SAFETY: see the module.
+        unsafe {
+            match (form, self.is_spt(stream)) {
+                (Some(Form::IsCapturing), false) => hip.hipStreamIsCapturing(stream, out),
+                (Some(Form::IsCapturing), true) => hip.hipStreamIsCapturing_spt(own, out),
+                (Some(_), false) => hip.hipStreamGetCaptureInfo(stream, out, &mut id),
+                (Some(_), true) => hip.hipStreamGetCaptureInfo_spt(own, out, &mut id),
+                (None, false) => hip.hipStreamGetCaptureInfo_v2(
+                    stream, out, &mut id, &mut graph, &mut nodes, &mut count,
+                ),
+                (None, true) => hip.hipStreamGetCaptureInfo_v2_spt(
+                    own, out, &mut id, &mut graph, &mut nodes, &mut count,
+                ),
+            }
+        }
+        .map(|()| status)
+    }
+
+    fn exchange_capture_mode(&self, mode: CaptureMode) -> Result<u32> {
+        let mut mode = mode.code();
+        // SAFETY: see the module.
+        unsafe { self.hip.hipThreadExchangeStreamCaptureMode(&raw mut mode) }.map(|()| mode)
     }
 
     fn capture_info(&self, stream: Handle) -> Result<Option<CaptureInfo>> {

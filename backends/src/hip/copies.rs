@@ -1,21 +1,24 @@
-//! Copies. HIP has four families of calls for them, and a separate class of node behind each.
+//! Copies. HIP has five families of calls for them, and a separate class of node behind each.
 //!
 //! A typed call or a stream uses the narrowest family that can express the copy, as a program
 //! would. A setter stays with the family that made the node, for as long as that can express it.
 //!
 //! Each `unsafe` block here rests on the contract of [`Api`] for its handles and addresses.
 
+use graphcts_interp::case::Copier;
 use graphcts_interp::op::{MemoryType, NodeType};
 
 use super::Hip;
-use super::abi::{self, CopySide, PitchedPointer, copy_kind};
+use super::abi::{self, CopySide, DriverCopy, DriverCopySide, PitchedPointer, copy_kind};
 use super::kernels::symbol;
 use super::nodes::NewNode;
 use crate::gpu::api::Api;
+use crate::gpu::copies::{BatchCopyAttributes, Copy2d, Place};
 use crate::gpu::params::{CopyOperand, CopyParams};
 use crate::gpu::raw::{Address, Handle, Result};
 
-/// The families other than the general one, which takes `hipMemcpy3DParms`.
+/// The families for copies with one row. The general one takes `hipMemcpy3DParms`, and the `Drv` one
+/// is used only by a case that has the form `driver-copies`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
     Linear,
@@ -59,6 +62,18 @@ pub(super) fn general(copy: &CopyParams) -> abi::CopyParams {
         extent: copy.extent,
         kind: kind(copy),
     }
+}
+
+/// The struct of the `Drv` calls.
+pub(super) fn for_driver(copy: &CopyParams) -> DriverCopy {
+    let spelt_out = general(copy);
+    let side = |side: &CopyOperand, PitchedPointer { pitch, rows, .. }| {
+        let place = Place::new(side, abi::UNIFIED_MEMORY);
+        DriverCopySide { position: side.position, level_of_detail: 0, place, pitch, rows }
+    };
+    let (src, dst) =
+        (side(&copy.src, spelt_out.src.pointer), side(&copy.dst, spelt_out.dst.pointer));
+    DriverCopy { src, dst, extent: copy.extent }
 }
 
 impl Hip {
@@ -204,12 +219,50 @@ impl Hip {
     }
 
     pub(super) fn enqueue_copy(&self, stream: Handle, copy: &CopyParams) -> Result<()> {
-        let (hip, narrow) = (&self.hip, self.narrowest(copy));
+        let (hip, (dst, src), [bytes, rows, _]) =
+            (&self.hip, (copy.dst.address, copy.src.address), copy.extent);
+        let narrow = match copy.copier {
+            Copier::Usual => self.narrowest(copy),
+            Copier::Directed(_) | Copier::Batch => self.express(copy, Form::Linear),
+            Copier::Driver | Copier::Plane => None,
+        };
         // SAFETY: see the module.
         unsafe {
-            match narrow {
-                None => hip.hipMemcpy3DAsync(&general(copy), stream),
-                Some(Narrow { form, dst, src, bytes, offset, kind }) => match form {
+            match (copy.copier, narrow) {
+                (Copier::Directed("HtoD"), _) => hip.hipMemcpyHtoDAsync(dst, src, bytes, stream),
+                (Copier::Directed("DtoH"), _) => hip.hipMemcpyDtoHAsync(dst, src, bytes, stream),
+                (Copier::Directed(_), _) => hip.hipMemcpyDtoDAsync(dst, src, bytes, stream),
+                (Copier::Batch, _) => {
+                    let attributes = BatchCopyAttributes::IN_STREAM_ORDER;
+                    hip.hipMemcpyBatchAsync(
+                        &dst,
+                        &src,
+                        &bytes,
+                        1,
+                        &attributes,
+                        &0,
+                        1,
+                        &mut 0,
+                        stream,
+                    )
+                }
+                (Copier::Driver, _) => hip.hipDrvMemcpy3DAsync(&for_driver(copy), stream),
+                (Copier::Plane, _) if [copy.src.position, copy.dst.position] == [[0; 3]; 2] => hip
+                    .hipMemcpy2DAsync(
+                        dst,
+                        copy.dst.pitch,
+                        src,
+                        copy.src.pitch,
+                        bytes,
+                        rows,
+                        kind(copy),
+                        stream,
+                    ),
+                (Copier::Plane, _) => {
+                    hip.hipMemcpyParam2DAsync(&Copy2d::new(copy, abi::UNIFIED_MEMORY), stream)
+                }
+                (Copier::Usual, None) => hip.hipMemcpy3DAsync(&general(copy), stream),
+                (Copier::Usual, Some(Narrow { form, offset, kind, .. })) => match form {
                     Form::Linear => hip.hipMemcpyAsync(dst, src, bytes, kind, stream),
                     Form::ToSymbol => {
                         hip.hipMemcpyToSymbolAsync(symbol(), src, bytes, offset, kind, stream)

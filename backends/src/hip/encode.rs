@@ -2,12 +2,12 @@
 
 use std::ffi::c_void;
 
+use graphcts_interp::case::Form;
 use graphcts_interp::op::{Arguments, Comparison, Flaw, Function, NodeType};
 
 use super::abi::{self, BatchOperation, NodeParams, SemaphoreValue};
 use super::features::require;
 use super::{Hip, copies};
-use crate::gpu::api::handle_from;
 use crate::gpu::arguments::Scratch;
 use crate::gpu::params::{BatchOp, KernelParams, MemsetParams, Params};
 use crate::gpu::raw::{Handle, Result};
@@ -147,8 +147,7 @@ impl Hip {
                 let mut batches = self.batches.borrow_mut();
                 batches.push(ops.iter().map(|op| batch_operation(op, flaw)).collect());
                 any.batch = abi::BatchParams {
-                    // SAFETY: the output is a local.
-                    context: handle_from(|out| unsafe { self.hip.hipCtxGetCurrent(out) })?,
+                    context: self.context()?,
                     count: ops.len() as u32,
                     operations: batches[batches.len() - 1].as_ptr(),
                     flags: 0,
@@ -174,7 +173,8 @@ impl Hip {
             ..abi::KernelParams::default()
         };
         if flaw != Some(Flaw::NullFunction) {
-            encoded.function = self.kernels.handle(kernel.function)?;
+            encoded.function =
+                self.kernels.named(kernel.function, self.forms.has(Form::HostFunctions))?;
         }
         let (as_pointers, as_buffer) = match flaw {
             Some(Flaw::NoArguments) => (false, false),

@@ -8,8 +8,8 @@ use libloading::Library;
 use super::abi::{
     self, AttributeValue, BatchOperation, BatchParams, KernelParams, LaunchAttribute, LaunchConfig,
 };
+use super::functions::Functions;
 use super::kernels::Kernels;
-use super::library::Functions;
 use crate::gpu::api::handle_from;
 use crate::gpu::raw::{Error, Handle, Result};
 
@@ -77,7 +77,10 @@ impl Features {
             _ => true,
         })?;
         match action.op().map(AsRef::as_ref) {
-            Some(Op::Kernel(kernel)) => self.check_cluster(kernel.attributes.cluster.is_some()),
+            Some(Op::Kernel(kernel)) => {
+                require(!kernel.attributes.programmatic, "programmatic launches")?;
+                self.check_cluster(kernel.attributes.cluster.is_some())
+            }
             Some(Op::Batch(ops)) => {
                 let is_node = matches!(action, Action::AddNode { .. });
                 require(!is_node || self.has(ADD_BATCH), ADD_BATCH)?;

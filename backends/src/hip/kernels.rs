@@ -7,7 +7,8 @@ use graphcts_interp::Keyword;
 use graphcts_interp::op::Function;
 
 use super::abi::{DeviceProperties, FatBinary, WALL_CLOCK_RATE};
-use super::library::{self, Functions, Loaded};
+use super::functions::Functions;
+use super::library::{self, Loaded};
 use crate::gpu::api::handle_from;
 use crate::gpu::entry_points::entry_points;
 use crate::gpu::params::kernel_name;
@@ -18,6 +19,13 @@ const SYMBOL_NAME: &CStr = c"graphcts_symbol";
 
 /// HIP knows a device variable by the address of a host variable that stands for it.
 static SYMBOL_ON_HOST: [u8; SYMBOL_BYTES] = [0; SYMBOL_BYTES];
+
+/// Likewise it knows a kernel by the address of a host function, which it never calls.
+static HOST_FUNCTIONS: [u64; Function::ALL.len()] = [0; _];
+
+fn host_function(function: Function) -> Handle {
+    Handle((&raw const HOST_FUNCTIONS[function as usize]).addr())
+}
 
 entry_points! {
     struct Compiler {
@@ -116,13 +124,15 @@ pub(super) fn compile(hip: &Loaded, target: &Target) -> Result<Vec<u8>> {
 /// The loaded kernels and their device variable.
 pub(super) struct Kernels {
     functions: Vec<(Function, Handle)>,
+    /// Whether the library took their host functions.
+    has_host_functions: bool,
     pub symbol_address: Address,
 }
 
 impl Kernels {
     pub fn load(hip: &Functions, loaded: &Loaded, image: &'static [u8]) -> Result<Self> {
         let (mut functions, mut symbol_address) = (Vec::new(), 0);
-        register_symbol(loaded, image)?;
+        let has_host_functions = register(loaded, image)?;
         // SAFETY: the image is a code object, the names end in a zero byte, and outputs are locals.
         unsafe {
             let module = handle_from(|out| hip.hipModuleLoadData(out, image.as_ptr()))?;
@@ -134,7 +144,7 @@ impl Kernels {
             }
             hip.hipGetSymbolAddress(&raw mut symbol_address, symbol())?;
         }
-        Ok(Self { functions, symbol_address })
+        Ok(Self { functions, has_host_functions, symbol_address })
     }
 
     pub fn handle(&self, wanted: Function) -> Result<Handle> {
@@ -142,8 +152,19 @@ impl Kernels {
         found.map(|&(_, handle)| handle).ok_or_else(|| Error::missing("conditional nodes"))
     }
 
+    /// What calls take for a kernel: its function in the module, or else its host function.
+    pub fn named(&self, wanted: Function, by_host_function: bool) -> Result<Handle> {
+        match (self.handle(wanted)?, by_host_function) {
+            (in_module, false) => Ok(in_module),
+            _ if self.has_host_functions => Ok(host_function(wanted)),
+            _ => Err(Error::missing("__hipRegisterFunction")),
+        }
+    }
+
     pub fn function(&self, wanted: Handle) -> Option<Function> {
-        self.functions.iter().find(|(_, handle)| *handle == wanted).map(|&(function, _)| function)
+        let is_it =
+            |&&(function, handle): &&(_, _)| [handle, host_function(function)].contains(&wanted);
+        self.functions.iter().find(is_it).map(|&(function, _)| function)
     }
 
     /// Where in the device variable `address` is, if it is in it.
@@ -158,12 +179,15 @@ pub(super) fn symbol() -> *const u8 {
     SYMBOL_ON_HOST.as_ptr()
 }
 
-/// Does what a compiled HIP program does as it starts. Symbol copies know no module's variables.
-fn register_symbol(loaded: &Loaded, image: &'static [u8]) -> Result<()> {
+/// Does what a compiled HIP program does as it starts, and says whether the library takes kernels
+/// that way too. Symbol copies know no module's variables.
+fn register(loaded: &Loaded, image: &'static [u8]) -> Result<bool> {
     type RegisterImage = unsafe extern "C" fn(*const FatBinary) -> Handle;
     type Name = *const c_char;
     type RegisterVariable =
         unsafe extern "C" fn(Handle, *const u8, Name, Name, i32, usize, i32, i32);
+    type RegisterFunction =
+        unsafe extern "C" fn(Handle, Handle, Name, Name, u32, usize, usize, usize, usize, usize);
 
     let magic = u32::from_be_bytes(*b"HIPF");
     let wrapper =
@@ -177,7 +201,26 @@ fn register_symbol(loaded: &Loaded, image: &'static [u8]) -> Result<()> {
         ) else {
             return Err(Error::missing("__hipRegisterVar"));
         };
-        register_variable(register_image(wrapper), symbol(), name, name, 0, SYMBOL_BYTES, 0, 0);
+        let modules = register_image(wrapper);
+        register_variable(modules, symbol(), name, name, 0, SYMBOL_BYTES, 0, 0);
+        let Ok(register_function) = library.get::<RegisterFunction>("__hipRegisterFunction") else {
+            return Ok(false);
+        };
+        for &function in Function::ALL.iter().filter(|function| !function.steers()) {
+            let name = kernel_name(function).into_raw();
+            register_function(
+                modules,
+                host_function(function),
+                name,
+                name,
+                u32::MAX,
+                0,
+                0,
+                0,
+                0,
+                0,
+            );
+        }
     }
-    Ok(())
+    Ok(true)
 }

@@ -6,8 +6,10 @@
 mod abi;
 mod calls;
 mod copies;
+mod driver_nodes;
 mod encode;
 mod features;
+mod functions;
 mod kernels;
 mod library;
 mod nodes;
@@ -20,6 +22,7 @@ use std::ffi::CStr;
 use std::path::Path;
 
 use graphcts_interp::Keyword;
+use graphcts_interp::case::{Form, Forms};
 use graphcts_interp::rules::Vendor;
 use rustc_hash::FxHashMap;
 
@@ -27,8 +30,9 @@ use crate::gpu::api::handle_from;
 use crate::gpu::raw::{Error, Handle, Result};
 use crate::{Backend, Config, OpenError, RuntimeInfo};
 use features::Features;
+use functions::Functions;
 use kernels::{Kernels, Target};
-use library::{Functions, Loaded};
+use library::Loaded;
 
 /// Before 6.0, node types had other numbers.
 const OLDEST_VERSION: i32 = 60_000_000;
@@ -48,6 +52,10 @@ pub struct Hip {
     info: RuntimeInfo,
     kernels: Kernels,
     features: Features,
+    /// The first number of its version.
+    major: i32,
+    /// Those of the current case.
+    forms: Forms,
     /// How each copy node of the current case was made, unless by the general call.
     copy_forms: RefCell<FxHashMap<Handle, copies::Form>>,
     /// The operations of the current case's batches. HIP keeps a pointer to them, and unlike CUDA
@@ -96,6 +104,16 @@ fn explain(error: &Error, loaded: &Loaded, config: &Config) -> OpenError {
 }
 
 impl Hip {
+    /// Whether calls on `stream` take the functions for which a null stream is the per-thread one.
+    fn is_spt(&self, stream: Handle) -> bool {
+        stream == Handle::PER_THREAD && self.forms.has(Form::PerThreadCalls)
+    }
+
+    fn context(&self) -> Result<Handle> {
+        // SAFETY: the output is a local.
+        handle_from(|out| unsafe { self.hip.hipCtxGetCurrent(out) })
+    }
+
     pub fn open(config: &Config) -> std::result::Result<Self, OpenError> {
         // ROCm is no GPU driver: machines that only build HIP programs have it too.
         let loaded = library::find(config.library.as_deref())
@@ -145,6 +163,8 @@ impl Hip {
             info: RuntimeInfo { vendor: Some(Vendor::Amd), hardware, settings, ..info },
             features: Features::probe(loaded.library, &hip, &kernels, stream),
             kernels,
+            major,
+            forms: Forms::default(),
             copy_forms: RefCell::default(),
             batches: RefCell::default(),
             stream,

@@ -3,7 +3,7 @@
 //! Each `unsafe` block here rests on the contract of [`Api`] for its handles, and on the encoded
 //! parameters outliving the call for its pointers. Every member of their union is plain data.
 
-use graphcts_interp::case::Call;
+use graphcts_interp::case::{Call, Form};
 use graphcts_interp::op::{Dim3, NodeType};
 
 use super::Hip;
@@ -38,23 +38,25 @@ impl Hip {
             Params::Memcpy(copy) if !is_generic(call) => self.narrowest(copy),
             _ => None,
         };
+        let new = NewNode { out, graph, after, count };
         // SAFETY: see the module.
         unsafe {
             match *params {
+                _ if let Some(result) = self.add_by_driver(new, call) => {
+                    narrow = None;
+                    result
+                }
                 _ if is_generic(call) => {
                     hip.hipGraphAddNode(out, graph, after, count, &raw mut encoded.node)
                 }
                 Params::Kernel(_) => hip.hipGraphAddKernelNode(out, graph, after, count, typed),
-                Params::Memcpy(_) => {
-                    let new = NewNode { out, graph, after, count };
-                    match narrow.map(|narrow| self.add_narrow(new, narrow)) {
-                        None | Some(Err(Error::Missing(_))) => {
-                            narrow = None;
-                            hip.hipGraphAddMemcpyNode(out, graph, after, count, typed)
-                        }
-                        Some(result) => result,
+                Params::Memcpy(_) => match narrow.map(|narrow| self.add_narrow(new, narrow)) {
+                    None | Some(Err(Error::Missing(_))) => {
+                        narrow = None;
+                        hip.hipGraphAddMemcpyNode(out, graph, after, count, typed)
                     }
-                }
+                    Some(result) => result,
+                },
                 Params::Memset(_) => hip.hipGraphAddMemsetNode(out, graph, after, count, typed),
                 Params::Host { .. } => hip.hipGraphAddHostNode(out, graph, after, count, typed),
                 Params::Child { graph: child, .. } => {
@@ -108,6 +110,9 @@ impl Hip {
     }
 
     pub(super) fn set(&self, exec: Option<Handle>, node: Handle, call: NodeCall) -> Result<()> {
+        if let Some(result) = self.set_by_driver(exec, node, call) {
+            return result;
+        }
         if let (Params::Memcpy(copy), Call::Typed, None) = (call.params, call.call, call.flaw)
             && let Some(narrow) = self.narrow_setter(node, copy)
         {
@@ -178,6 +183,37 @@ impl Hip {
         }
     }
 
+    pub(super) fn pass_on(
+        &self,
+        exec: Option<Handle>,
+        node: Handle,
+        from: Handle,
+        node_type: NodeType,
+    ) -> Result<()> {
+        let mut read = AnyParams { words: [0; 29] };
+        let (hip, params) = (&self.hip, (&raw mut read).cast());
+        // SAFETY: see the module. `params` has room for the struct of any type.
+        unsafe {
+            match node_type {
+                NodeType::Kernel => hip.hipGraphKernelNodeGetParams(from, params),
+                NodeType::Memset => hip.hipGraphMemsetNodeGetParams(from, params),
+                _ => hip.hipGraphHostNodeGetParams(from, params),
+            }?;
+            match (exec, node_type) {
+                (None, NodeType::Kernel) => hip.hipGraphKernelNodeSetParams(node, params),
+                (None, NodeType::Memset) => hip.hipGraphMemsetNodeSetParams(node, params),
+                (None, _) => hip.hipGraphHostNodeSetParams(node, params),
+                (Some(exec), NodeType::Kernel) => {
+                    hip.hipGraphExecKernelNodeSetParams(exec, node, params)
+                }
+                (Some(exec), NodeType::Memset) => {
+                    hip.hipGraphExecMemsetNodeSetParams(exec, node, params)
+                }
+                (Some(exec), _) => hip.hipGraphExecHostNodeSetParams(exec, node, params),
+            }
+        }
+    }
+
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn get(&self, node: Handle, node_type: NodeType) -> Result<Readback> {
         let mut read = AnyParams { words: [Handle::MARKER.0 as u64; 29] };
@@ -193,6 +229,9 @@ impl Hip {
                         block: Dim3(read.kernel.block),
                         shared: read.kernel.shared_bytes,
                     }
+                }
+                NodeType::Memcpy if self.forms.has(Form::DriverCopies) => {
+                    self.get_copy_by_driver(node)?
                 }
                 NodeType::Memcpy => {
                     hip.hipGraphMemcpyNodeGetParams(node, (&raw mut read.memcpy.copy).cast())?;

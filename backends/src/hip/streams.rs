@@ -3,10 +3,12 @@
 //! Each `unsafe` block here rests on the contract of [`Api`] for its handles and addresses, and on
 //! the encoded parameters outliving the call for its pointers.
 
-use graphcts_interp::op::Attributes;
+use graphcts_interp::case::{Form, Launcher};
 
 use super::Hip;
-use super::abi::{self, BatchParams, LaunchAttribute, LaunchConfig, SemaphoreParams};
+use super::abi::{
+    self, BatchParams, LaunchAttribute, LaunchConfig, RuntimeLaunchConfig, SemaphoreParams, Size,
+};
 use super::features::require;
 use crate::gpu::api::Api;
 use crate::gpu::params::{BatchOp, KernelParams, MemsetParams, Params};
@@ -75,33 +77,96 @@ impl Hip {
 
     fn launch_kernel(&self, stream: Handle, kernel: &KernelParams) -> Result<()> {
         let mut storage = None;
-        let abi::KernelParams { function, grid, block, shared_bytes, arguments, extra } =
+        let abi::KernelParams { grid, block, shared_bytes, arguments, extra, .. } =
             self.encode_kernel(kernel, None, &mut storage)?;
-        if kernel.attributes != Attributes::default() {
-            let list = LaunchAttribute::list(kernel.attributes);
-            let is_taken = |it: &LaunchAttribute| self.features.launch_attributes.contains(&it.id);
-            require(list.iter().all(is_taken), "attributes on a module launch")?;
-            let (attributes, count) = (list.as_ptr(), list.len() as u32);
-            let config = LaunchConfig { grid, block, shared_bytes, stream, attributes, count };
-            // SAFETY: see the module.
-            return unsafe { self.hip.hipDrvLaunchKernelEx(&config, function, arguments, extra) };
-        }
+        let function = self.kernels.named(kernel.function, kernel.by_host_function)?;
+        let list = LaunchAttribute::list(kernel.attributes);
+        let launcher = match kernel.launcher {
+            // That call cannot be given packed arguments.
+            Launcher::Cooperative if !extra.is_null() => Launcher::Config,
+            launcher => launcher,
+        };
+        let is_taken = |it: &LaunchAttribute| self.features.launch_attributes.contains(&it.id);
+        require(
+            launcher != Launcher::Config || list.iter().all(is_taken),
+            "attributes on a module launch",
+        )?;
+        let (attributes, count) =
+            (if list.is_empty() { std::ptr::null() } else { list.as_ptr() }, list.len() as u32);
         let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+        let (hip, blocks, threads, shared) =
+            (&self.hip, Size(grid), Size(block), shared_bytes as usize);
+        let none = Handle::NULL;
         // SAFETY: see the module.
         unsafe {
-            self.hip.hipModuleLaunchKernel(
-                function,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                stream,
-                arguments,
-                extra,
-            )
+            match (launcher, kernel.by_host_function) {
+                (Launcher::Plain, true) if self.is_spt(stream) => {
+                    hip.hipLaunchKernel_spt(function, blocks, threads, arguments, shared, none)
+                }
+                (Launcher::Plain, true) => {
+                    hip.hipLaunchKernel(function, blocks, threads, arguments, shared, stream)
+                }
+                (Launcher::Extended, true) => hip.hipExtLaunchKernel(
+                    function, blocks, threads, arguments, shared, stream, none, none, 0,
+                ),
+                (Launcher::Cooperative, true) => hip.hipLaunchCooperativeKernel(
+                    function,
+                    blocks,
+                    threads,
+                    arguments,
+                    shared_bytes,
+                    stream,
+                ),
+                (Launcher::Config, true) => {
+                    let config = RuntimeLaunchConfig {
+                        grid,
+                        block,
+                        shared_bytes: shared,
+                        stream,
+                        attributes,
+                        count,
+                    };
+                    hip.hipLaunchKernelExC(&config, function, arguments)
+                }
+                (Launcher::Plain, false) => hip.hipModuleLaunchKernel(
+                    function,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared_bytes,
+                    stream,
+                    arguments,
+                    extra,
+                ),
+                (Launcher::Extended, false) => {
+                    // This call counts the threads of the grid, and not its blocks.
+                    let [x, y, z] = [0, 1, 2].map(|axis| grid[axis].saturating_mul(block[axis]));
+                    hip.hipExtModuleLaunchKernel(
+                        function, x, y, z, bx, by, bz, shared, stream, arguments, extra, none,
+                        none, 0,
+                    )
+                }
+                (Launcher::Cooperative, false) => hip.hipModuleLaunchCooperativeKernel(
+                    function,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared_bytes,
+                    stream,
+                    arguments,
+                ),
+                (Launcher::Config, false) => {
+                    let config =
+                        LaunchConfig { grid, block, shared_bytes, stream, attributes, count };
+                    hip.hipDrvLaunchKernelEx(&config, function, arguments, extra)
+                }
+            }
         }
     }
 
@@ -111,6 +176,9 @@ impl Hip {
         // SAFETY: see the module.
         unsafe {
             match (element, height) {
+                (1, 1) if self.forms.has(Form::PlaneCopies) => {
+                    hip.hipMemsetAsync(address, value, width, stream)
+                }
                 (1, 1) => hip.hipMemsetD8Async(address, value as u8, width, stream),
                 (2, 1) => hip.hipMemsetD16Async(address, value as u16, width, stream),
                 (_, 1) => hip.hipMemsetD32Async(address, value, width, stream),

@@ -231,6 +231,12 @@ impl Pipeline {
                 }
             }
         };
+        if !stays && self.played > 0 && matches!(trace.ending, Ending::Inconclusive(_)) {
+            // What earlier cases have left behind may be all that kept this one from being played.
+            self.process = Some(process);
+            self.replace_worker();
+            return self.next_trace();
+        }
         self.pending.pop_front();
         (self.process, self.played, self.sent) = (Some(process), self.played + 1, self.sent - 1);
         if !is_alive {

@@ -133,6 +133,7 @@ pub fn serve(
         watch(&shared).deadline = None;
         // Nobody knows what a wrong call has left behind, and a fork costs less than a false lead.
         let is_corrupted = matches!(trace.ending, Ending::DeviceFault(_))
+            || runtime.is_spoilt()
             || foreseen.is_some_and(|plan| plan.had_a_wrong_call(&case, &trace));
         if is_corrupted {
             let _ = send(&Reply::Retiring);

@@ -5,8 +5,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use graphcts_interp::Name;
-use graphcts_interp::case::{Action, Call, Case, InstantiateFlags, Query, Route, Scope, Space};
-use graphcts_interp::op::{Attributes, Flaw, Memcpy, Memset, NodeType, Op, Operand};
+use graphcts_interp::case::{
+    Action, Call, Case, Copier, Form, InstantiateFlags, Launcher, Query, Route, Scope, Space,
+    StateCall, StreamKind,
+};
+use graphcts_interp::op::{Attributes, Flaw, Kernel, Memcpy, Memset, NodeType, Op, Operand};
 use graphcts_interp::rules::Vendor;
 
 /// A vendor's library, as far as the choice of its functions depends on it.
@@ -128,23 +131,29 @@ impl<'a> Walk<'a> {
     fn step(&mut self, action: &'a Action) -> Vec<String> {
         let library = self.library;
         let all = |names: &[&str]| names.iter().map(|name| library.name(name)).collect();
+        let has = |form| self.case.forms.has(form);
         let one = match action {
             Action::CreateGraph { .. } => "GraphCreate",
             Action::CreateHandle { .. } => "GraphConditionalHandleCreate",
             Action::AddNode { graph, node, op, after, flaw } => {
                 let has_data = after.iter().any(|from| !from.data.is_plain());
                 let is_generic = has_data || self.is_generic(None, op, *flaw);
-                return self.add(graph.last(), node, op, is_generic);
+                return self.add(graph.last(), node, op, is_generic, *flaw);
             }
             Action::RemoveNode { .. } => "GraphDestroyNode",
             Action::AddEdges { .. } => "GraphAddDependencies",
             Action::RemoveEdges { .. } => "GraphRemoveDependencies",
             Action::Retain { .. } => return all(&["GraphRetainUserObject", "UserObjectCreate"]),
+            Action::ReleaseObject { .. } => "GraphReleaseUserObject",
             Action::SetNode { node, op, call, flaw } => &self.setter("", node, op, *call, *flaw),
             Action::SetExecNode { node, op, call, flaw, .. } => {
                 &self.setter("Exec", node, op, *call, *flaw)
             }
+            Action::CopyAttributes { .. } => "GraphKernelNodeCopyAttributes",
             Action::SetAttributes { .. } => "GraphKernelNodeSetAttribute",
+            Action::Clone { .. } if has(Form::FindInClone) => {
+                return all(&["GraphClone", "GraphNodeFindInClone"]);
+            }
             Action::Clone { .. } => "GraphClone",
             Action::DestroyGraph { .. } => "GraphDestroy",
             Action::Instantiate { flags, .. } => {
@@ -153,21 +162,43 @@ impl<'a> Walk<'a> {
                 let has_flags = *flags != InstantiateFlags::default();
                 let unfit =
                     usize::from(has_flags) + usize::from(flags.has(InstantiateFlags::UPLOAD));
-                library.first_of(&all[..all.len() - unfit])
+                let skipped = if has(Form::ClassicInstantiate) {
+                    2
+                } else {
+                    usize::from(has(Form::FlagsInstantiate))
+                };
+                let fit = all.len() - unfit;
+                library.first_of(&all[skipped.min(fit - 1)..fit])
             }
             Action::Update { .. } => "GraphExecUpdate",
             Action::SetEnabled { .. } => "GraphNodeSetEnabled",
             Action::Upload { .. } => "GraphUpload",
-            Action::Launch { .. } => "GraphLaunch",
+            Action::Launch { stream, .. } => &self.on(stream, "GraphLaunch"),
             Action::DestroyExec { .. } => "GraphExecDestroy",
-            Action::Enqueue { node, op, .. } => return self.enqueue(node, op),
+            Action::Enqueue { stream, node, op } => return self.enqueue(stream, node, op),
+            Action::EnqueueBox { .. } => library.either("MemsetD2D8Async", "Memset3DAsync"),
             Action::Record { .. } => "EventRecord",
             Action::Wait { .. } => "StreamWaitEvent",
-            Action::BeginCapture { into: true, .. } => "StreamBeginCaptureToGraph",
-            Action::BeginCapture { into: false, .. } => "StreamBeginCapture",
-            Action::EndCapture { .. } => "StreamEndCapture",
+            Action::BeginCapture { into: true, .. } | Action::BeginCaptureAfter { .. } => {
+                "StreamBeginCaptureToGraph"
+            }
+            Action::BeginCapture { into: false, stream, .. } => {
+                &self.on(stream, "StreamBeginCapture")
+            }
+            Action::EndCapture { stream } => &self.on(stream, "StreamEndCapture"),
+            Action::Release { buffer } if self.space(buffer) == Space::Pinned => {
+                library.either("MemFreeHost", "HostFree")
+            }
+            Action::AllocateBuffer { buffer, .. } if self.space(buffer) == Space::Pinned => {
+                library.either("MemAllocHost", "HostMalloc")
+            }
+            Action::AllocateBuffer { row: Some(_), .. } => {
+                library.either("MemAllocPitch", "MallocPitch")
+            }
             Action::Release { .. } => library.either("MemFree", "Free"),
-            Action::Allocate => library.either("MemAlloc", "Malloc"),
+            Action::Allocate | Action::AllocateBuffer { .. } => {
+                library.either("MemAlloc", "Malloc")
+            }
             Action::Sync(Scope::All) => library.either("CtxSynchronize", "DeviceSynchronize"),
             Action::Sync(Scope::Stream(_)) => "StreamSynchronize",
             Action::Sync(Scope::Event(_)) => "EventSynchronize",
@@ -175,19 +206,71 @@ impl<'a> Walk<'a> {
                 return all(&["GraphGetNodes", "GraphNodeGetDependencies", "GraphNodeGetType"]);
             }
             Action::Query(Query::Parameters { node }) => {
-                return all(&[&accessor("", self.made(node).0, "Get"), "GraphNodeGetType"]);
+                let node_type = self.made(node).0;
+                let prefix = self.driver_prefix(node_type == NodeType::Memcpy);
+                return all(&[
+                    &[prefix, &accessor("", node_type, "Get")].concat(),
+                    "GraphNodeGetType",
+                ]);
             }
+            Action::Query(Query::Edges { .. }) => "GraphGetEdges",
+            Action::Query(Query::Roots { .. }) => "GraphGetRootNodes",
+            Action::Query(Query::Dependents { .. }) => "GraphNodeGetDependentNodes",
+            Action::Query(Query::Attribute { .. }) => "GraphKernelNodeGetAttribute",
+            Action::Query(Query::Flags { .. }) => "GraphExecGetFlags",
+            Action::Query(Query::GraphMemory { .. }) => {
+                return all(&[
+                    "DeviceGetGraphMemAttribute",
+                    "DeviceSetGraphMemAttribute",
+                    "DeviceGraphMemTrim",
+                ]);
+            }
+            Action::Query(Query::Elapsed { .. }) => "EventElapsedTime",
+            Action::State(StateCall::ExchangeMode(_)) => "ThreadExchangeStreamCaptureMode",
+            Action::State(StateCall::CaptureAfter { .. }) => "StreamUpdateCaptureDependencies",
+            Action::State(StateCall::AllowShared { .. }) => "FuncSetAttribute",
+            Action::State(StateCall::Trim) => "DeviceGraphMemTrim",
+            Action::State(StateCall::Reset(_)) => "DeviceSetGraphMemAttribute",
+            Action::State(StateCall::RetainObject(_)) => "UserObjectRetain",
+            Action::State(StateCall::ReleaseObject(_)) => "UserObjectRelease",
             Action::Query(Query::Enabled { .. }) => "GraphNodeGetEnabled",
-            Action::Query(Query::Capture { .. }) => self.capture_info(),
+            Action::Query(Query::Capture { stream }) => &self.on(
+                stream,
+                match () {
+                    () if has(Form::IsCapturing) => "StreamIsCapturing",
+                    () if has(Form::OtherCaptureInfo) => "StreamGetCaptureInfo",
+                    () => self.capture_info(),
+                },
+            ),
             Action::Query(Query::Stream { .. }) => "StreamQuery",
             Action::Query(Query::Event { .. }) => "EventQuery",
             Action::Query(_)
+            | Action::State(_)
             | Action::Write { .. }
             | Action::Signal { .. }
             | Action::Pause { .. }
             | _ => return Vec::new(),
         };
         all(&[one])
+    }
+
+    /// The name of `function` for a call on `stream`. NVIDIA's reference has none for its `_ptsz` forms.
+    fn on(&self, stream: &Name, function: &str) -> String {
+        let is_per_thread = self.case.stream_kind(stream) == StreamKind::PerThread
+            && self.case.forms.has(Form::PerThreadCalls);
+        [function, self.library.either("", if is_per_thread { "_spt" } else { "" })].concat()
+    }
+
+    /// What comes before the name of a graph function that `has_twin` among HIP's `Drv` ones.
+    fn driver_prefix(&self, has_twin: bool) -> &'static str {
+        self.library.either(
+            "",
+            if has_twin && self.case.forms.has(Form::DriverCopies) { "Drv" } else { "" },
+        )
+    }
+
+    fn space(&self, buffer: &Name) -> Space {
+        self.case.buffer(buffer).map_or(Space::Device, |it| it.space)
     }
 
     fn capture_info(&self) -> &'static str {
@@ -209,8 +292,7 @@ impl<'a> Walk<'a> {
     }
 
     fn expresses(&self, op: &Op, form: CopyForm) -> bool {
-        let is_symbol =
-            |name: &Name| self.case.buffer(name).is_some_and(|it| it.space == Space::Symbol);
+        let is_symbol = |name: &Name| self.space(name) == Space::Symbol;
         matches!((op, self.library.vendor), (Op::Memcpy(copy), Vendor::Amd) if form.expresses(copy, is_symbol))
     }
 
@@ -224,12 +306,16 @@ impl<'a> Walk<'a> {
         node: &'a Name,
         op: &Op,
         is_generic: bool,
+        flaw: Option<Flaw>,
     ) -> Vec<String> {
         let is_generic =
             is_generic || matches!(op, Op::Conditional(_) | Op::Child { moved: true, .. });
         let word = if is_generic { "" } else { node_word(op.node_type()) };
-        let general = format!("GraphAdd{word}Node");
-        let form = if is_generic { CopyForm::General } else { self.narrowest(op) };
+        let has_twin = matches!(op, Op::Memcpy(_) | Op::Memset(_) | Op::Free { .. });
+        let prefix = self.driver_prefix(has_twin && !is_generic && flaw.is_none());
+        let general = format!("{prefix}GraphAdd{word}Node");
+        let form =
+            if is_generic || !prefix.is_empty() { CopyForm::General } else { self.narrowest(op) };
         let narrow = [&general, form.suffix()].concat();
         let chosen = self.library.first_of(&[&narrow, &general]);
         let form = if chosen == narrow { form } else { CopyForm::General };
@@ -237,6 +323,8 @@ impl<'a> Walk<'a> {
         let has_attributes = matches!(op, Op::Kernel(it) if it.attributes != Attributes::default());
         let names =
             [chosen].into_iter().chain(has_attributes.then_some("GraphKernelNodeSetAttribute"));
+        let names =
+            names.chain(matches!(op, Op::Child { .. }).then_some("GraphChildGraphNodeGetGraph"));
         names.map(|name| self.library.name(name)).collect()
     }
 
@@ -256,24 +344,71 @@ impl<'a> Walk<'a> {
         if !has_typed_call || self.is_generic(call, op, flaw) {
             return format!("Graph{scope}NodeSetParams");
         }
+        let has_twin = matches!((op, scope), (Op::Memcpy(_), _) | (Op::Memset(_), "Exec"));
+        if let prefix @ "Drv" = self.driver_prefix(has_twin && flaw.is_none()) {
+            return [prefix, &accessor(scope, op.node_type(), "Set")].concat();
+        }
         let form = Some(self.made(node).1).filter(|&it| flaw.is_none() && self.expresses(op, it));
         accessor(scope, op.node_type(), "Set") + form.unwrap_or_default().suffix()
     }
 
-    #[deny(clippy::wildcard_enum_match_arm)]
-    fn enqueue(&mut self, node: &'a Name, op: &Op) -> Vec<String> {
-        let (library, form) = (self.library, self.narrowest(op));
-        let name = match op {
-            Op::Kernel(kernel) if kernel.attributes == Attributes::default() => {
-                library.either("LaunchKernel", "ModuleLaunchKernel")
+    fn launch(&self, stream: &Name, kernel: &Kernel) -> String {
+        let forms = &self.case.forms;
+        let name = match (
+            self.library.vendor,
+            forms.launcher(kernel),
+            forms.launches_by_host_function(kernel),
+        ) {
+            (Vendor::Amd, Launcher::Plain, false) => "ModuleLaunchKernel",
+            (Vendor::Amd, Launcher::Extended, false) => "ExtModuleLaunchKernel",
+            (Vendor::Amd, Launcher::Config, false) => "DrvLaunchKernelEx",
+            (Vendor::Amd, Launcher::Cooperative, false) => "ModuleLaunchCooperativeKernel",
+            (Vendor::Amd, Launcher::Extended, true) => "ExtLaunchKernel",
+            (Vendor::Amd, Launcher::Config, true) => "LaunchKernelExC",
+            (_, Launcher::Plain, _) => return self.on(stream, "LaunchKernel"),
+            (_, Launcher::Cooperative, _) => "LaunchCooperativeKernel",
+            (_, Launcher::Extended | Launcher::Config, _) => "LaunchKernelEx",
+        };
+        name.to_owned()
+    }
+
+    /// The call that puts `copy` on a stream, and the family of the node that a capture makes of it.
+    fn copy(&self, op: &Op, copy: &Memcpy) -> (String, CopyForm) {
+        let told = [&copy.src, &copy.dst].map(|side| side.told_type(self.space(&side.buffer)));
+        let (is_hip, usual) = (self.library.vendor == Vendor::Amd, self.narrowest(op));
+        let linear = if is_hip { CopyForm::Linear } else { CopyForm::General };
+        let has_position = [copy.src.position, copy.dst.position] != [[0; 3]; 2];
+        let (name, form) = match (self.case.forms.copier(copy, told), usual) {
+            (Copier::Directed(direction), _) => return (format!("Memcpy{direction}Async"), linear),
+            (Copier::Batch, _) => ("MemcpyBatchAsync", linear),
+            (Copier::Plane, _) if is_hip && has_position => {
+                ("MemcpyParam2DAsync", CopyForm::General)
             }
-            Op::Kernel(_) => library.either("LaunchKernelEx", "DrvLaunchKernelEx"),
-            Op::Memcpy(_) => match form {
-                CopyForm::General => "Memcpy3DAsync",
-                CopyForm::Linear => "MemcpyAsync",
-                CopyForm::ToSymbol => "MemcpyToSymbolAsync",
-                CopyForm::FromSymbol => "MemcpyFromSymbolAsync",
-            },
+            (Copier::Plane, _) => ("Memcpy2DAsync", CopyForm::General),
+            (Copier::Driver, _) if is_hip => ("DrvMemcpy3DAsync", CopyForm::General),
+            (_, CopyForm::General) => ("Memcpy3DAsync", usual),
+            (_, CopyForm::Linear) => ("MemcpyAsync", usual),
+            (_, CopyForm::ToSymbol) => ("MemcpyToSymbolAsync", usual),
+            (_, CopyForm::FromSymbol) => ("MemcpyFromSymbolAsync", usual),
+        };
+        (name.to_owned(), form)
+    }
+
+    #[deny(clippy::wildcard_enum_match_arm)]
+    fn enqueue(&mut self, stream: &Name, node: &'a Name, op: &Op) -> Vec<String> {
+        let (library, mut form) = (self.library, CopyForm::General);
+        let copy_call;
+        let name = match op {
+            Op::Kernel(kernel) => &self.launch(stream, kernel),
+            Op::Memcpy(copy) => {
+                (copy_call, form) = self.copy(op, copy);
+                &copy_call
+            }
+            Op::Memset(Memset { element: 1, height: 1, .. })
+                if self.case.forms.has(Form::PlaneCopies) =>
+            {
+                library.either("MemsetD8Async", "MemsetAsync")
+            }
             Op::Memset(Memset { element: 1, height, .. }) if *height != 1 => {
                 library.either("MemsetD2D8Async", "Memset2DAsync")
             }
@@ -292,7 +427,7 @@ impl<'a> Walk<'a> {
             Op::Batch(_) => "StreamBatchMemOp",
             // These have no call on a stream, and are added to the graph that is being captured.
             Op::Child { .. } | Op::Empty | Op::Conditional(_) | _ => {
-                let mut names = self.add(None, node, op, self.is_generic(None, op, None));
+                let mut names = self.add(None, node, op, self.is_generic(None, op, None), None);
                 let more = [self.capture_info(), "StreamUpdateCaptureDependencies"];
                 names.extend(more.map(|name| library.name(name)));
                 return names;

@@ -34,7 +34,7 @@ impl Options {
         let allowed = if self.only.is_empty() {
             Features::all()
         } else {
-            self.only.iter().copied().collect()
+            self.only.iter().copied().collect::<Features>().with_needed()
         };
         allowed.without(self.without.iter().copied().collect())
     }

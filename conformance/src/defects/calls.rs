@@ -90,6 +90,7 @@ pub(super) struct Past<'a> {
 
 /// One call of a case, as the reference answers it.
 pub(super) struct Call<'a> {
+    pub case: &'a Case,
     pub step: usize,
     pub action: &'a Action,
     /// The rule that refuses it, if one does.
@@ -109,7 +110,7 @@ pub(super) struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn history(&self) -> Option<&'a History> {
-        self.past.execs.get(self.action.exec()?)
+        self.past.history(self.action.exec()?)
     }
 
     pub fn space(&self, buffer: &Name) -> Option<Space> {
@@ -193,6 +194,10 @@ impl History {
 }
 
 impl<'a> Past<'a> {
+    pub fn history(&self, exec: &Name) -> Option<&History> {
+        self.execs.get(exec)
+    }
+
     /// Notes a call that has succeeded.
     fn note(&mut self, action: &'a Action, state: &Inspector, was_enabled: Option<bool>) {
         self.note_capture(action);
@@ -256,7 +261,8 @@ impl<'a> Past<'a> {
 
     fn note_capture(&mut self, action: &'a Action) {
         match action {
-            Action::BeginCapture { stream, graph, .. } => {
+            Action::BeginCapture { stream, graph, .. }
+            | Action::BeginCaptureAfter { stream, graph, .. } => {
                 self.captured_graphs.extend(graph.first());
                 self.capturing.insert(stream);
             }
@@ -335,6 +341,7 @@ pub(super) fn walk(case: &Case, mut visit: impl FnMut(&Call)) -> Option<()> {
         let refusal = (!outcome.answer.status.is_success()).then_some(outcome.rule);
         let after = exec_graph(&state);
         visit(&Call {
+            case,
             step,
             action,
             refusal,
@@ -355,7 +362,7 @@ pub(super) fn walk(case: &Case, mut visit: impl FnMut(&Call)) -> Option<()> {
             (Some(_), _) => {}
         }
         past.busy.launched_beside.extend(exec.filter(|_| is_running_beside));
-        if matches!(action, Action::EndCapture { .. }) {
+        if matches!(action, Action::EndCapture { .. }) && refusal != Some(Rule::CaptureEndOrigin) {
             past.end_capture();
         }
     }

@@ -24,7 +24,7 @@ fn node_type(action: &Action) -> Option<NodeType> {
 }
 
 /// Every feature that is known to be missing somewhere.
-pub const LACKS: [Lack; 5] = [
+pub const LACKS: [Lack; 6] = [
     Lack {
         feature: "conditionals",
         what: "conditional nodes",
@@ -52,6 +52,13 @@ pub const LACKS: [Lack; 5] = [
             Action::AddEdges { edges, .. } => edges.iter().any(|edge| !edge.from.data.is_plain()),
             _ => false,
         },
+    },
+    Lack {
+        feature: "programmatic",
+        what: "programmatic launches",
+        runtimes: ALL_HIP,
+        workaround: "Launch the kernel without that attribute.",
+        is_needed_by: |action| matches!(action.op().map(|op| &**op), Some(Op::Kernel(it)) if it.attributes.programmatic),
     },
     Lack {
         feature: "batches",

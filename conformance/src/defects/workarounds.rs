@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use graphcts_interp::case::{
-    Action, Call, Case, Dependency, EdgeData, InstantiateFlags, Route, Scope, Space,
+    Action, Call, Case, Dependency, EdgeData, Form, InstantiateFlags, Route, Scope, Space,
 };
 use graphcts_interp::op::{Attributes, Memset, Op};
 use graphcts_interp::{Name, Path};
@@ -337,6 +337,17 @@ pub(super) fn without_attributes(case: &mut Case, sites: &[usize]) {
     });
 }
 
+/// Launches kernels with the call that takes no configuration, and so without attributes.
+pub(super) fn plain_launches(case: &mut Case, _: &[usize]) {
+    case.forms.0.remove(&Form::ConfigLaunch);
+    without_attributes(case, &[]);
+}
+
+/// Makes copies, and their nodes, with the usual functions.
+pub(super) fn runtime_copies(case: &mut Case, _: &[usize]) {
+    case.forms.0.retain(|form| !matches!(form, Form::DriverCopies | Form::PlaneCopies));
+}
+
 /// Uses ordinary edges, without ports or types.
 pub(super) fn ordinary_edges(case: &mut Case, _: &[usize]) {
     for step in &mut case.steps {
@@ -389,7 +400,9 @@ pub(super) fn leave_out_capture(case: &mut Case, sites: &[usize]) {
     let (mut doomed, mut begin) = (Vec::new(), None);
     for (position, action) in case.actions().enumerate() {
         match action {
-            Action::BeginCapture { .. } => begin = begin.or(Some(position)),
+            Action::BeginCapture { .. } | Action::BeginCaptureAfter { .. } => {
+                begin = begin.or(Some(position))
+            }
             Action::EndCapture { .. } => {
                 let capture = begin.take().unwrap_or(position)..=position;
                 doomed.extend(sites.iter().any(|site| capture.contains(site)).then_some(capture));

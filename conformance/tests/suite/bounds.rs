@@ -100,7 +100,7 @@ fn work_is_kept_from_memory_that_it_cannot_reach() {
         (parse("batch n { wait pinned offset=4000 value=1; }"), "past the end"),
         (parse("free n buffer=pinned"), "would leave its buffers"),
         (parse("write pinned offset=62 bytes=\"01 02 03\""), "a write runs past"),
-        (parse("release pinned"), "is no graph allocation"),
+        (parse("release pageable"), "is no allocation of its own"),
     ];
     for (case, words) in cases {
         assert_halts(&mut worker, &case, &all_is_well(&case), words);

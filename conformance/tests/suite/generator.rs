@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use graphcts::generate::{self, CORPUS_ONLY, Feature, Features};
-use graphcts::interp::case::{Action, Case, Route};
+use graphcts::interp::case::{Action, Case, Form, Route};
 use graphcts::interp::op::NodeType;
 use graphcts::interp::prediction::Prediction;
 use graphcts::interp::rules::{Coverage, Effect, Rule};
@@ -69,7 +69,8 @@ fn accepted_updates(case: &Case, prediction: &Prediction) -> Vec<bool> {
 #[test]
 fn all_routes_that_can_express_a_case_leave_the_same_memory() {
     let mut compared = 0;
-    for Trial { case, .. } in SAMPLE.iter() {
+    // A capture refuses a batch of copies.
+    for Trial { case, .. } in SAMPLE.iter().filter(|it| !it.case.forms.has(Form::BatchCopies)) {
         let mut direct = predict(case).unwrap();
         let updates = accepted_updates(case, &direct);
         let direct = direct.snapshots.pop().unwrap();

@@ -36,7 +36,13 @@ fn every_command_refuses_a_case_that_is_too_large() {
     let endless = "graph g { handle h default=1; while w handle=h body=b; }; graph b {}";
     for (lines, cause) in [
         ("a {".repeat(100_000) + &"}".repeat(100_000), "more than 16 deep"),
-        ("graph g { child c graph=g; }".to_owned(), "cannot contain itself"),
+        (
+            format!(
+                "graph g {{ empty e; }}\n{}",
+                repeat(40, |n| format!("graph g {{ child c{n} graph=g; }}"))
+            ),
+            "past the limit",
+        ),
         (format!("graph g0 {{ empty e; }}\n{}", repeat(40, twice)), "past the limit"),
         ("buffer a size=1099511627776".to_owned(), "`size` cannot be"),
         (format!("{endless}; {LAUNCH}"), "loop rounds"),

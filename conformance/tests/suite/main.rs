@@ -26,6 +26,7 @@ mod limits;
 mod losses;
 mod messages;
 mod mishaps;
+mod reach;
 mod reducing;
 mod reports;
 mod saving;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dependency, Edge, Query};
-use crate::op::{Attributes, Flaw, Op};
+use super::{CaptureMode, Dependency, Edge, Query, StateCall};
+use crate::op::{Attributes, BoxMemset, Flaw, Op};
 use crate::{Name, Path};
 
 /// One API call.
@@ -223,9 +223,9 @@ pub enum Action {
         /// How long.
         microseconds: u32,
     },
-    /// Frees a graph allocation from the host.
+    /// Frees memory from the host.
     Release {
-        /// The buffer that an alloc node made.
+        /// A graph allocation, or a buffer of device, pinned or pool memory.
         buffer: Name,
     },
     /// Allocates a little device memory, which a capture may forbid.
@@ -234,6 +234,50 @@ pub enum Action {
     Sync(Scope),
     /// Asks the runtime something.
     Query(Query),
+
+    /// Takes a graph's reference to a user object away.
+    ReleaseObject {
+        /// The graph that has the reference.
+        graph: Path,
+        /// The user object.
+        object: Name,
+    },
+    /// Gives a kernel node all the attributes of another.
+    CopyAttributes {
+        /// The node that gets them.
+        node: Path,
+        /// The node that has them.
+        from: Path,
+    },
+    /// Starts a capture into a graph that exists, whose first work follows nodes of that graph.
+    BeginCaptureAfter {
+        /// The stream on which the capture begins, and must end.
+        stream: Name,
+        /// The graph that gets the nodes.
+        graph: Path,
+        /// The nodes that the first work waits for.
+        after: Vec<Name>,
+        /// Which other calls the capture forbids.
+        mode: CaptureMode,
+    },
+    /// Puts a memset with three dimensions on a stream.
+    EnqueueBox {
+        /// The stream that gets the work.
+        stream: Name,
+        /// The name of the work.
+        node: Name,
+        /// What is set.
+        memset: BoxMemset,
+    },
+    /// Allocates a buffer of device or pinned memory, which does not exist until then.
+    AllocateBuffer {
+        /// The buffer.
+        buffer: Name,
+        /// The bytes in each row, to allocate device memory with a pitch.
+        row: Option<u32>,
+    },
+    /// Changes the state of a thread, a stream or the runtime.
+    State(StateCall),
 }
 
 /// What a sync waits for.
@@ -252,29 +296,6 @@ keywords! {
     pub enum Call {
         Typed = "typed",
         Generic = "generic",
-    }
-}
-
-keywords! {
-    /// Which other calls a capture forbids while it lasts.
-    #[derive(Default)]
-    pub enum CaptureMode {
-        #[default]
-        Global = "global",
-        ThreadLocal = "thread-local",
-        Relaxed = "relaxed",
-    }
-}
-
-impl CaptureMode {
-    /// Its number, which both vendors share.
-    #[doc(hidden)]
-    pub fn code(self) -> u32 {
-        match self {
-            Self::Global => 0,
-            Self::ThreadLocal => 1,
-            Self::Relaxed => 2,
-        }
     }
 }
 
@@ -308,223 +329,14 @@ impl InstantiateFlags {
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
     }
-}
 
-impl Action {
-    /// The word that names this kind of step in case files and messages.
-    pub fn keyword(&self) -> &'static str {
-        match self {
-            Self::CreateGraph { .. } => "graph",
-            Self::CreateHandle { .. } => "handle",
-            Self::AddNode { op, .. } | Self::Enqueue { op, .. } => op.keyword(),
-            Self::RemoveNode { .. } => "remove-node",
-            Self::AddEdges { .. } => "add-edge",
-            Self::RemoveEdges { .. } => "remove-edge",
-            Self::Retain { .. } => "user-object",
-            Self::SetNode { .. } | Self::SetExecNode { .. } => "set",
-            Self::SetAttributes { .. } => "set-attributes",
-            Self::Clone { .. } => "clone",
-            Self::DestroyGraph { .. } | Self::DestroyExec { .. } => "destroy",
-            Self::Instantiate { .. } => "instantiate",
-            Self::Update { .. } => "update",
-            Self::SetEnabled { enabled: true, .. } => "enable",
-            Self::SetEnabled { enabled: false, .. } => "disable",
-            Self::Upload { .. } => "upload",
-            Self::Launch { .. } => "launch",
-            Self::Record { .. } => "record",
-            Self::Wait { .. } => "wait",
-            Self::BeginCapture { .. } => "begin-capture",
-            Self::EndCapture { .. } => "end-capture",
-            Self::Write { .. } => "write",
-            Self::Signal { .. } => "signal",
-            Self::Pause { .. } => "pause",
-            Self::Release { .. } => "release",
-            Self::Allocate => "allocate",
-            Self::Sync(_) => "sync",
-            Self::Query(_) => "query",
-        }
-    }
-
-    /// The executable graph that this step makes or uses.
+    /// The answer to `query flags`.
     #[doc(hidden)]
-    pub fn exec(&self) -> Option<&Name> {
-        match self {
-            Self::Instantiate { exec, .. }
-            | Self::Update { exec, .. }
-            | Self::SetExecNode { exec, .. }
-            | Self::SetEnabled { exec, .. }
-            | Self::Upload { exec, .. }
-            | Self::Launch { exec, .. }
-            | Self::DestroyExec { exec }
-            | Self::Query(Query::Enabled { exec, .. }) => Some(exec),
-            Self::CreateGraph { .. }
-            | Self::CreateHandle { .. }
-            | Self::AddNode { .. }
-            | Self::RemoveNode { .. }
-            | Self::AddEdges { .. }
-            | Self::RemoveEdges { .. }
-            | Self::Retain { .. }
-            | Self::SetNode { .. }
-            | Self::SetAttributes { .. }
-            | Self::Clone { .. }
-            | Self::DestroyGraph { .. }
-            | Self::Enqueue { .. }
-            | Self::Record { .. }
-            | Self::Wait { .. }
-            | Self::BeginCapture { .. }
-            | Self::EndCapture { .. }
-            | Self::Write { .. }
-            | Self::Signal { .. }
-            | Self::Pause { .. }
-            | Self::Release { .. }
-            | Self::Allocate
-            | Self::Sync(_)
-            | Self::Query(_) => None,
-        }
-    }
-
-    /// The node parameters that this step carries.
-    pub fn op(&self) -> Option<&Arc<Op>> {
-        match self {
-            Self::AddNode { op, .. }
-            | Self::SetNode { op, .. }
-            | Self::SetExecNode { op, .. }
-            | Self::Enqueue { op, .. } => Some(op),
-            Self::CreateGraph { .. }
-            | Self::CreateHandle { .. }
-            | Self::RemoveNode { .. }
-            | Self::AddEdges { .. }
-            | Self::RemoveEdges { .. }
-            | Self::Retain { .. }
-            | Self::SetAttributes { .. }
-            | Self::Clone { .. }
-            | Self::DestroyGraph { .. }
-            | Self::Instantiate { .. }
-            | Self::Update { .. }
-            | Self::SetEnabled { .. }
-            | Self::Upload { .. }
-            | Self::Launch { .. }
-            | Self::DestroyExec { .. }
-            | Self::Record { .. }
-            | Self::Wait { .. }
-            | Self::BeginCapture { .. }
-            | Self::EndCapture { .. }
-            | Self::Write { .. }
-            | Self::Signal { .. }
-            | Self::Pause { .. }
-            | Self::Release { .. }
-            | Self::Allocate
-            | Self::Sync(_)
-            | Self::Query(_) => None,
-        }
-    }
-
-    /// The same, to change them.
-    #[doc(hidden)]
-    pub fn op_mut(&mut self) -> Option<&mut Op> {
-        match self {
-            Self::AddNode { op, .. }
-            | Self::SetNode { op, .. }
-            | Self::SetExecNode { op, .. }
-            | Self::Enqueue { op, .. } => Some(Arc::make_mut(op)),
-            Self::CreateGraph { .. }
-            | Self::CreateHandle { .. }
-            | Self::RemoveNode { .. }
-            | Self::AddEdges { .. }
-            | Self::RemoveEdges { .. }
-            | Self::Retain { .. }
-            | Self::SetAttributes { .. }
-            | Self::Clone { .. }
-            | Self::DestroyGraph { .. }
-            | Self::Instantiate { .. }
-            | Self::Update { .. }
-            | Self::SetEnabled { .. }
-            | Self::Upload { .. }
-            | Self::Launch { .. }
-            | Self::DestroyExec { .. }
-            | Self::Record { .. }
-            | Self::Wait { .. }
-            | Self::BeginCapture { .. }
-            | Self::EndCapture { .. }
-            | Self::Write { .. }
-            | Self::Signal { .. }
-            | Self::Pause { .. }
-            | Self::Release { .. }
-            | Self::Allocate
-            | Self::Sync(_)
-            | Self::Query(_) => None,
-        }
-    }
-
-    /// The name of the node that this step gives parameters to.
-    #[doc(hidden)]
-    pub fn node_name(&self) -> Option<&Name> {
-        match self {
-            Self::AddNode { node, .. } | Self::Enqueue { node, .. } => Some(node),
-            Self::SetNode { node, .. } | Self::SetExecNode { node, .. } => node.last(),
-            Self::CreateGraph { .. }
-            | Self::CreateHandle { .. }
-            | Self::RemoveNode { .. }
-            | Self::AddEdges { .. }
-            | Self::RemoveEdges { .. }
-            | Self::Retain { .. }
-            | Self::SetAttributes { .. }
-            | Self::Clone { .. }
-            | Self::DestroyGraph { .. }
-            | Self::Instantiate { .. }
-            | Self::Update { .. }
-            | Self::SetEnabled { .. }
-            | Self::Upload { .. }
-            | Self::Launch { .. }
-            | Self::DestroyExec { .. }
-            | Self::Record { .. }
-            | Self::Wait { .. }
-            | Self::BeginCapture { .. }
-            | Self::EndCapture { .. }
-            | Self::Write { .. }
-            | Self::Signal { .. }
-            | Self::Pause { .. }
-            | Self::Release { .. }
-            | Self::Allocate
-            | Self::Sync(_)
-            | Self::Query(_) => None,
-        }
-    }
-
-    /// The graph whose block this step is written in.
-    #[doc(hidden)]
-    pub fn block(&self) -> Option<&Path> {
-        match self {
-            Self::CreateHandle { graph, .. }
-            | Self::AddNode { graph, .. }
-            | Self::RemoveNode { graph, .. }
-            | Self::AddEdges { graph, .. }
-            | Self::RemoveEdges { graph, .. }
-            | Self::Retain { graph, .. } => Some(graph),
-            Self::CreateGraph { .. }
-            | Self::SetNode { .. }
-            | Self::SetAttributes { .. }
-            | Self::Clone { .. }
-            | Self::DestroyGraph { .. }
-            | Self::Instantiate { .. }
-            | Self::Update { .. }
-            | Self::SetExecNode { .. }
-            | Self::SetEnabled { .. }
-            | Self::Upload { .. }
-            | Self::Launch { .. }
-            | Self::DestroyExec { .. }
-            | Self::Enqueue { .. }
-            | Self::Record { .. }
-            | Self::Wait { .. }
-            | Self::BeginCapture { .. }
-            | Self::EndCapture { .. }
-            | Self::Write { .. }
-            | Self::Signal { .. }
-            | Self::Pause { .. }
-            | Self::Release { .. }
-            | Self::Allocate
-            | Self::Sync(_)
-            | Self::Query(_) => None,
-        }
+    pub fn listing(bits: u64) -> String {
+        let is_set = |bit: &u32| bits >> bit & 1 != 0;
+        Query::listing((0..u64::BITS).filter(is_set).map(|bit| {
+            let named = Self::NAMED.iter().find(|(_, flag)| u64::from(flag.0) == 1 << bit);
+            named.map_or(format!("bit-{bit}"), |(name, _)| (*name).to_owned())
+        }))
     }
 }

@@ -5,17 +5,29 @@ mod buffer;
 mod edge;
 #[doc(hidden)]
 mod expect;
+mod forms;
+mod lifetimes;
+mod parts;
 mod query;
+mod state;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 pub use crate::space::Space;
-pub use action::{Action, Call, CaptureMode, InstantiateFlags, Scope};
+pub use action::{Action, Call, InstantiateFlags, Scope};
 pub use buffer::{Buffer, Initial};
 pub use edge::{Dependency, Edge, EdgeData};
 #[doc(hidden)]
 pub use expect::{Expect, ExpectCall, ExpectMemory};
-pub use query::Query;
+#[doc(hidden)]
+pub use forms::{Copier, Launcher};
+pub use forms::{Form, Forms};
+#[doc(hidden)]
+pub use lifetimes::Lifetimes;
+pub use query::{Attribute, Query};
+pub use state::{CaptureMode, Counter, StateCall, StreamKind, Thread};
 
 use crate::Name;
 
@@ -47,10 +59,14 @@ pub struct Case {
     pub name: String,
     /// The calls through which its graphs are built.
     pub route: Route,
+    /// The functions that it uses in place of the usual ones.
+    pub forms: Forms,
     /// All buffers, those of alloc nodes included.
     pub buffers: Vec<Buffer>,
     /// The streams besides [`MAIN_STREAM`].
     pub streams: Vec<Name>,
+    /// The kind of each stream that is not a non-blocking one. The main stream may be among them.
+    pub stream_kinds: BTreeMap<Name, StreamKind>,
     /// The events that it declares.
     pub events: Vec<Name>,
     /// The semaphores that it declares.
@@ -111,6 +127,21 @@ impl Case {
     /// The action of each step.
     pub fn actions(&self) -> impl DoubleEndedIterator<Item = &Action> + ExactSizeIterator {
         self.steps.iter().map(|step| &step.action)
+    }
+
+    /// The kind of the stream with this name.
+    pub fn stream_kind(&self, name: &str) -> StreamKind {
+        self.stream_kinds.get(name).copied().unwrap_or_default()
+    }
+
+    /// The events whose times it asks for. The others are made without timing.
+    #[doc(hidden)]
+    pub fn timed_events(&self) -> std::collections::BTreeSet<&Name> {
+        let pairs = self.actions().filter_map(|action| match action {
+            Action::Query(Query::Elapsed { start, end, .. }) => Some([start, end]),
+            _ => None,
+        });
+        pairs.flatten().collect()
     }
 
     /// The buffer with this name.

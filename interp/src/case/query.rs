@@ -2,7 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Counter;
 use crate::{Name, Path};
+
+keywords! {
+    /// An attribute of a kernel node that can be read back.
+    #[non_exhaustive]
+    pub enum Attribute {
+        Cooperative = "cooperative",
+        Priority = "priority",
+        Cluster = "cluster",
+    }
+}
 
 /// A call that only asks.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -52,6 +63,49 @@ pub enum Query {
         /// How many milliseconds the destructor gets.
         wait_ms: u32,
     },
+    /// The edges of a graph.
+    Edges {
+        /// The graph to list.
+        graph: Path,
+    },
+    /// The nodes of a graph that wait for no other.
+    Roots {
+        /// The graph to list.
+        graph: Path,
+    },
+    /// The nodes that wait for a node.
+    Dependents {
+        /// The node that they wait for.
+        node: Path,
+    },
+    /// One attribute of a kernel node.
+    Attribute {
+        /// The node to read.
+        node: Path,
+        /// What to read.
+        attribute: Attribute,
+    },
+    /// The flags that an executable graph was instantiated with.
+    Flags {
+        /// The executable graph.
+        exec: Name,
+    },
+    /// Whether a counter of graph memory has reached a number of bytes.
+    GraphMemory {
+        /// The counter to read.
+        counter: Counter,
+        /// The number of bytes.
+        at_least: u32,
+    },
+    /// Whether some time has passed from one event to another.
+    Elapsed {
+        /// The earlier event.
+        start: Name,
+        /// The later one.
+        end: Name,
+        /// The time, in microseconds.
+        at_least_us: u32,
+    },
 }
 
 impl Query {
@@ -66,6 +120,21 @@ impl Query {
             Self::Event { .. } => "event",
             Self::Semaphore { .. } => "semaphore",
             Self::Released { .. } => "released",
+            Self::Edges { .. } => "edges",
+            Self::Roots { .. } => "roots",
+            Self::Dependents { .. } => "dependents",
+            Self::Attribute { .. } => "attribute",
+            Self::Flags { .. } => "flags",
+            Self::GraphMemory { .. } => "graph-memory",
+            Self::Elapsed { .. } => "elapsed",
         }
+    }
+
+    /// The answer to a query for nodes or edges. No vendor promises their order, so it has none.
+    #[doc(hidden)]
+    pub fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
+        let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+        items.sort_unstable();
+        if items.is_empty() { "none".to_owned() } else { items.join(" ") }
     }
 }

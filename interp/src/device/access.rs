@@ -129,8 +129,9 @@ impl<'a> Running<'a> {
         let target = &self.device.memory.cells[cell];
         if !target.mapped && usage != Use::Map {
             let message = format!("{} uses `{}` while it is not allocated", who(), target.name);
-            return Err(Undefined::new(Rule::MemoryLifetime, message)
-                .help("order it after the alloc node and before the free node"));
+            return Err(Undefined::new(Rule::MemoryLifetime, message).help(
+                "order it after the allocation and before the free, or give it other memory",
+            ));
         }
         if let Some(range) = uninitialised {
             let message = format!("{} reads {} before any write", who(), target.describe(&range));

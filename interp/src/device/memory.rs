@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::shadow::Shadow;
 use super::unspecified::Marks;
 use super::{Device, TaskId};
-use crate::case::{Buffer, Space};
+use crate::case::{Buffer, Lifetimes};
 use crate::op::Region;
 use crate::prediction::{ExpectedBuffer, Writer};
 use crate::{Name, Undefined};
@@ -19,7 +19,7 @@ pub(super) struct Cell {
     pub name: Name,
     pub kind: Kind,
     pub bytes: Vec<u8>,
-    /// False for a graph allocation that is not allocated.
+    /// False for memory that is not allocated yet, or has been freed.
     pub mapped: bool,
     pub shadow: Shadow,
     pub marks: Marks,
@@ -60,9 +60,9 @@ impl Cell {
 }
 
 impl Memory {
-    pub fn new(buffers: &[Buffer]) -> Self {
+    pub fn new(buffers: &[Buffer], lifetimes: &Lifetimes) -> Self {
         let cell = |buffer: &Buffer| {
-            let exists = buffer.space != Space::Graph;
+            let exists = lifetimes.exists_at_start(buffer);
             let mut cell = Cell::new(buffer.name.clone(), Kind::Buffer, buffer.size, exists);
             if exists {
                 buffer.initialise(&mut cell.bytes);

@@ -18,14 +18,14 @@ mod waits;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub(crate) use callbacks::Progress;
 pub(crate) use expand::EventNodes;
 
 use crate::budget::Budget;
-use crate::case::Case;
+use crate::case::{Case, Lifetimes};
 use crate::graph::{Given, Graph};
 use crate::rules::Rule;
 use crate::{Name, Undefined, kernels};
@@ -122,13 +122,13 @@ pub(crate) struct Device {
 }
 
 impl Device {
-    pub fn new(case: &Case, seed: Option<u32>) -> Self {
+    pub fn new(case: &Case, lifetimes: &Lifetimes, seed: Option<u32>) -> Self {
         let semaphores = case.semaphores.iter().map(|s| (s.name.clone(), vec![(s.initial, None)]));
         Self {
             tasks: Blocks::default(),
             launches: Vec::new(),
             order: Order::default(),
-            memory: Memory::new(&case.buffers),
+            memory: Memory::new(&case.buffers, lifetimes),
             uncommitted: 0,
             ready: VecDeque::new(),
             waits: Waits::default(),
@@ -223,6 +223,32 @@ impl Device {
     /// Whether the host has waited for `task`.
     pub fn is_settled(&self, task: TaskId) -> bool {
         self.order.is_settled(task)
+    }
+
+    /// Whether the host has waited for the whole device, and has given it no work since.
+    pub fn is_idle(&self) -> bool {
+        self.order.is_all_settled()
+    }
+
+    /// Whether `end` follows `start`, with a node between them that takes `delay_us` or more.
+    pub fn follows_by(
+        &mut self,
+        start: TaskId,
+        end: TaskId,
+        delay_us: u32,
+    ) -> Result<bool, Undefined> {
+        let (mut seen, mut paths) = (FxHashSet::default(), vec![(end, delay_us == 0)]);
+        while let Some((task, has_delay)) = paths.pop() {
+            if task == start && has_delay {
+                return Ok(true);
+            }
+            let is_slow = matches!(&self.tasks[task].work, Work::Node { node, .. } if node.op.delay_us() >= delay_us);
+            let earlier = self.order.predecessors(task);
+            self.budget.edges(earlier.len())?;
+            let next = earlier.iter().map(|&earlier| (earlier, has_delay || is_slow));
+            paths.extend(next.filter(|&path| seen.insert(path)));
+        }
+        Ok(false)
     }
 
     fn run_next(&mut self) -> Result<bool, Undefined> {

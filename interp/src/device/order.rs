@@ -85,6 +85,10 @@ impl Order {
         self.entry(task).settled != NEVER
     }
 
+    pub fn is_all_settled(&self) -> bool {
+        (self.settled_below..self.entries.len()).rev().all(|task| self.is_settled(task))
+    }
+
     pub fn epoch(&self) -> u32 {
         self.epoch
     }

@@ -171,7 +171,12 @@ impl Device {
         self.on_host(step, |device, task| device.signal(task, entry))
     }
 
-    /// The host frees a graph allocation.
+    /// The host allocates a buffer.
+    pub fn host_allocate(&mut self, step: usize, buffer: &Name) -> Result<(), Undefined> {
+        self.on_host(step, |device, task| Running::new(device, task).map(buffer))
+    }
+
+    /// The host frees a buffer.
     pub fn host_free(&mut self, step: usize, buffer: &Name) -> Result<(), Undefined> {
         self.on_host(step, |device, task| Running::new(device, task).unmap(buffer))
     }

@@ -1,4 +1,4 @@
-//! Graph allocations: which graphs allocate and free them, and when they are live.
+//! Memory that is allocated or freed during a case: by which graphs, and when it is live.
 //!
 //! A runtime decides this as calls are made, so it follows the order of steps. Whether each access
 //! falls between the alloc and the free is for the device to check.
@@ -9,12 +9,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookup::Owner;
 use super::{Machine, Objects, outside_model};
-use crate::case::{InstantiateFlags, Space};
+use crate::case::{Buffer, InstantiateFlags, Lifetimes, Space};
 use crate::checks::Stop;
 use crate::graph::Graph;
 use crate::op::{Op, World};
 use crate::rules::Rule;
 use crate::{Name, Path, Undefined};
+
+/// The limits of an allocation with a pitch. A runtime pads each row, to as much as 512 bytes.
+const MOST_ROW_BYTES: u32 = 1 << 20;
+const MOST_ROWS: u32 = 1 << 16;
 
 /// The allocations of a case, by buffer.
 #[derive(Debug, Default)]
@@ -29,7 +33,7 @@ pub(super) struct Allocations {
 
 #[derive(Debug, Default)]
 struct Allocation {
-    /// The top-level graph with its alloc node. None for one made on a stream.
+    /// The top-level graph with its alloc node. None for one that a stream or the host made.
     graph: Option<Name>,
     /// The top-level graphs with a free node for it.
     freed_by: FxHashSet<Name>,
@@ -75,6 +79,33 @@ pub(super) fn looked_up(op: &Op) -> impl Iterator<Item = &Name> {
 }
 
 impl Allocations {
+    /// The buffers that exist when the case starts, and that a step frees.
+    pub fn at_start(buffers: &[Buffer], lifetimes: &Lifetimes) -> Self {
+        let mut allocations = Self::default();
+        for buffer in
+            buffers.iter().filter(|it| lifetimes.exists_at_start(it) && lifetimes.is_transient(it))
+        {
+            allocations.add_ordinary(&buffer.name);
+        }
+        allocations
+    }
+
+    /// Notes a live allocation that no alloc node has made.
+    fn add_ordinary(&mut self, buffer: &Name) {
+        self.all.insert(buffer.clone(), Allocation::default());
+        self.live.insert(buffer.clone());
+    }
+
+    /// Whether `buffer` was such an allocation, and has been freed.
+    fn is_stale(&self, buffer: &Name) -> bool {
+        self.all.get(buffer).is_some_and(|it| it.graph.is_none()) && !self.is_live(buffer)
+    }
+
+    /// The live ones that alloc nodes have made.
+    pub fn live_in_graphs(&self) -> impl Iterator<Item = &Name> {
+        self.live().filter(|&buffer| self.all.get(buffer).is_some_and(|it| it.graph.is_some()))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }
@@ -124,12 +155,33 @@ impl Objects {
     /// Fails if a call on the address of `buffer` might reach another allocation, or none.
     pub fn check_address_is_held(&self, buffer: &Name) -> Result<(), Stop> {
         let Some(allocation) = self.allocations.all.get(buffer) else { return Ok(()) };
+        if self.allocations.is_stale(buffer) {
+            let message =
+                format!("this call is given the address of `{buffer}`, which has been freed");
+            return Err(Undefined::new(Rule::MemoryLifetime, message).into());
+        }
         let exists =
             |graph: &Name| self.graphs.contains_key(graph) || self.claims.contains_key(graph);
         if self.allocations.is_live(buffer) || allocation.graph.as_ref().is_some_and(exists) {
             return Ok(());
         }
         Err(outside_model(format!("`{buffer}` is not live, and no graph holds its address")))
+    }
+
+    /// Fails if a runtime would look up an address in `graph` that has been freed.
+    pub fn check_no_stale_address(&self, graph: &Graph) -> Result<(), Stop> {
+        let mut found = None;
+        if !self.allocations.is_empty() {
+            graph.visit(&mut |node| {
+                let stale = looked_up(node.op()).find(|buffer| self.allocations.is_stale(buffer));
+                found = found.or(stale.map(|buffer| (node, buffer)));
+            });
+        }
+        let Some((node, buffer)) = found else { return Ok(()) };
+        let message =
+            format!("`{}` has the address of `{buffer}`, which has been freed", node.name);
+        let undefined = Undefined::new(Rule::MemoryLifetime, message);
+        Err(undefined.label(node.parameters.step, format!("in `{}`", node.name)).into())
     }
 
     /// Checks that `buffer` can get an allocation, and returns its size.
@@ -179,13 +231,11 @@ impl Machine {
         }
         self.check_not_in_child(graph)?;
         self.objects.check_address_is_held(buffer)?;
-        let allocation = self.objects.allocations.all.get_mut(buffer).filter(|_| offset == 0);
+        let allocation = self.objects.allocations.all.get_mut(buffer);
+        let allocation = allocation.filter(|it| it.graph.is_some() && offset == 0);
         let Some(allocation) = allocation else {
             return self.checks.require(Rule::FreeTarget, false);
         };
-        if allocation.graph.is_none() {
-            return Err(outside_model(format!("`{buffer}` was allocated on a stream")));
-        }
         allocation.check_not_aliased(buffer)?;
         self.checks.require(Rule::FreeTarget, true)?;
         let is_first = if allocation.graph.as_ref() == Some(&graph[0]) {
@@ -264,18 +314,42 @@ impl Machine {
         if self.objects.unallocated_size(buffer)? == 0 {
             return Err(outside_model("an empty allocation on a stream has no address"));
         }
-        self.objects.allocations.all.insert(buffer.clone(), Allocation::default());
-        self.objects.allocations.live.insert(buffer.clone());
+        self.check_unsafe_call(Some(Rule::CaptureUnsafeOther))?;
+        self.objects.allocations.add_ordinary(buffer);
         Ok(())
+    }
+
+    /// An allocation by the host.
+    pub(super) fn allocate(&mut self, buffer: &Name, row: Option<u32>) -> Result<(), Stop> {
+        let facts = self.objects.declared_buffer(buffer)?;
+        let problem = match (facts.space, row) {
+            _ if self.objects.allocations.contains(buffer) => "was allocated before",
+            _ if facts.size == 0 => "is empty",
+            (Space::Device, Some(row))
+                if !(1..=MOST_ROW_BYTES).contains(&row) || facts.size / row > MOST_ROWS =>
+            {
+                "must have at most 65,536 rows, of 1 byte to 1 MiB"
+            }
+            (Space::Device, _) | (Space::Pinned, None) => "",
+            (Space::Pinned, _) => "is pinned memory, which has no `row`",
+            _ => "is neither device nor pinned memory",
+        };
+        if !problem.is_empty() {
+            return Err(Undefined::ill_formed(format!("`{buffer}` {problem}")).into());
+        }
+        self.check_unsafe_call(None)?;
+        self.objects.allocations.add_ordinary(buffer);
+        Ok(self.objects.device.host_allocate(self.step, buffer)?)
     }
 
     /// A free on a stream that is not capturing.
     pub(super) fn free_on_stream(&mut self, buffer: &Name, offset: u32) -> Result<(), Stop> {
-        self.objects.buffer(buffer)?;
-        if !self.objects.allocations.is_live(buffer) || offset != 0 {
-            let message = format!("a stream frees `{buffer}`, which is no live allocation");
+        let is_on_host = self.objects.buffer(buffer)?.space.is_host();
+        if !self.objects.allocations.is_live(buffer) || offset != 0 || is_on_host {
+            let message = format!("a stream frees `{buffer}`, which is no live device allocation");
             return Err(Undefined::new(Rule::MemoryLifetime, message).into());
         }
+        self.check_unsafe_call(Some(Rule::CaptureUnsafeOther))?;
         self.objects.allocations.live.remove(buffer);
         Ok(())
     }
@@ -285,14 +359,18 @@ impl Machine {
         self.objects.buffer(buffer)?;
         let allocation = self.objects.allocations.all.get(buffer);
         let is_live = self.objects.allocations.is_live(buffer);
-        let Some(allocation) = allocation.filter(|a| is_live || a.graph.is_some()) else {
+        let Some(allocation) = allocation else {
             let message = format!("`{buffer}` is no allocation that the host could free");
             return Err(Undefined::ill_formed(message).into());
         };
         allocation.check_not_aliased(buffer)?;
         self.objects.check_address_is_held(buffer)?;
+        let is_of_graph = allocation.graph.is_some();
+        self.check_unsafe_call(Some(Rule::CaptureUnsafeOther))?;
         self.checks.require(Rule::FreeLive, is_live)?;
-        self.checks.allow(Rule::AllocLifetime)?;
+        if is_of_graph {
+            self.checks.allow(Rule::AllocLifetime)?;
+        }
         self.objects.allocations.live.remove(buffer);
         Ok(self.objects.device.host_free(self.step, buffer)?)
     }

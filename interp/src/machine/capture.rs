@@ -1,4 +1,4 @@
-//! Stream capture: how work on streams becomes a graph, and which calls corrupt a capture.
+//! Stream capture: how work on streams becomes a graph.
 
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::streams::{Event, Frontier};
+use super::streams::Frontier;
 use super::{Machine, outside_model};
-use crate::case::{Action, CaptureMode, Dependency, Query};
+use crate::case::{CaptureMode, Dependency, EdgeData, StreamKind, Thread};
 use crate::checks::Stop;
 use crate::op::Op;
 use crate::rules::Rule;
-use crate::{Name, Path};
+use crate::{Name, Path, Undefined};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -28,9 +28,9 @@ pub(super) struct Capture {
     origin: Name,
     graph: Path,
     into_existing: bool,
-    mode: CaptureMode,
+    pub mode: CaptureMode,
+    pub thread: Thread,
     state: State,
-    nodes: Vec<Name>,
     /// The streams that take part.
     streams: Vec<Name>,
 }
@@ -40,13 +40,37 @@ pub(super) struct Capture {
 pub(super) struct Captures {
     all: Vec<Capture>,
     running: BTreeSet<usize>,
-    /// The top-level graphs that the running ones add to.
-    graphs: FxHashSet<Name>,
+    /// The graphs that the running ones add to.
+    graphs: BTreeSet<Path>,
+    /// How many of the running ones are not relaxed.
+    strict: usize,
+    /// Whether the node that is being added is captured work.
+    pub is_adding: bool,
+    /// Whether a thread has tried to end the capture of another.
+    pub was_ended_by_other: bool,
 }
 
 impl Captures {
     pub fn first_running(&self) -> Option<&Capture> {
         self.running.first().map(|&capture| &self.all[capture])
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = usize> {
+        self.running.iter().copied()
+    }
+
+    pub fn has_strict(&self) -> bool {
+        self.strict > 0
+    }
+
+    /// Whether a running capture adds to `graph`.
+    pub fn adds_to(&self, graph: &[Name]) -> bool {
+        self.graphs.contains(graph)
+    }
+
+    /// Whether one adds to the graph or node at `path`, or to a graph inside it.
+    pub fn is_within(&self, path: &Path) -> bool {
+        self.graphs.range(path.clone()..).next().is_some_and(|graph| graph.starts_with(path))
     }
 }
 
@@ -65,152 +89,137 @@ impl IndexMut<usize> for Captures {
 }
 
 impl Capture {
-    pub fn is_running(&self) -> bool {
-        self.state != State::Ended
+    /// Whether it has neither ended nor been invalidated.
+    pub fn is_active(&self) -> bool {
+        self.state == State::Active
     }
 }
 
 impl Machine {
-    fn running_captures(&self) -> impl Iterator<Item = usize> {
-        self.captures.running.iter().copied()
-    }
-
-    /// Keeps a case to the calls whose effect on a running capture is known.
-    pub(super) fn check_may_call_while_capturing(&self, action: &Action) -> Result<(), Stop> {
-        if self.captures.running.is_empty() {
-            return Ok(());
-        }
-        let is_captured =
-            |graph: &Path| graph.first().is_some_and(|root| self.captures.graphs.contains(root));
-        let is_known = match action {
-            Action::Enqueue { op, .. } => match &**op {
-                Op::Child { graph, .. } => !is_captured(graph),
-                Op::Kernel(_)
-                | Op::Memcpy(_)
-                | Op::Memset(_)
-                | Op::Host(_)
-                | Op::Empty
-                | Op::EventWait { .. }
-                | Op::EventRecord { .. }
-                | Op::SemaphoreSignal(_)
-                | Op::SemaphoreWait(_)
-                | Op::Alloc { .. }
-                | Op::Free { .. }
-                | Op::Batch(_)
-                | Op::Conditional(_) => true,
-            },
-            Action::Launch { stream, .. } => self.objects.stream(stream)?.capturing.is_some(),
-            Action::BeginCapture { graph, .. } => !is_captured(graph),
-            Action::Query(query) => {
-                matches!(query, Query::Capture { .. } | Query::Stream { .. } | Query::Event { .. })
-            }
-            Action::CreateHandle { .. }
-            | Action::Record { .. }
-            | Action::Wait { .. }
-            | Action::EndCapture { .. }
-            | Action::Pause { .. }
-            | Action::Allocate
-            | Action::Sync(_) => true,
-            Action::CreateGraph { .. }
-            | Action::AddNode { .. }
-            | Action::RemoveNode { .. }
-            | Action::AddEdges { .. }
-            | Action::RemoveEdges { .. }
-            | Action::Retain { .. }
-            | Action::SetNode { .. }
-            | Action::SetAttributes { .. }
-            | Action::Clone { .. }
-            | Action::DestroyGraph { .. }
-            | Action::Instantiate { .. }
-            | Action::Update { .. }
-            | Action::SetExecNode { .. }
-            | Action::SetEnabled { .. }
-            | Action::Upload { .. }
-            | Action::DestroyExec { .. }
-            | Action::Write { .. }
-            | Action::Signal { .. }
-            | Action::Release { .. } => false,
-        };
-        if is_known {
-            return Ok(());
-        }
-        Err(outside_model(format!("this `{}` during a capture was not measured", action.keyword())))
-    }
-
+    /// Begins a capture: of a new graph, or `into` one that exists and after these nodes of it.
     pub(super) fn begin_capture(
         &mut self,
         stream: &Name,
         graph: &Path,
-        into_existing: bool,
+        into: Option<&[Name]>,
         mode: CaptureMode,
     ) -> Result<(), Stop> {
-        if into_existing {
-            self.objects.graph(graph)?;
+        if let Some(after) = into {
+            self.find_nodes(graph, after)?;
         }
-        let is_idle = self.objects.stream(stream)?.capturing.is_none();
+        let state = self.objects.stream(stream)?;
+        let (kind, is_idle) = (state.kind, state.capturing.is_none());
+        self.checks.require(Rule::CaptureNotLegacy, kind != StreamKind::Legacy)?;
         self.checks.require(Rule::CaptureBeginIdle, is_idle)?;
-        if !into_existing {
+        if into.is_some() {
+            self.checks.require(Rule::CaptureOwnsGraph, !self.captures.adds_to(graph))?;
+        } else {
             let [name] = &graph[..] else {
-                return Err(outside_model("a capture makes a top-level graph"));
+                return Err(Undefined::ill_formed("a capture makes a top-level graph").into());
             };
             self.create_graph(name, Arc::default())?;
         }
-        let capture = self.captures.all.len();
-        self.objects.stream_mut(stream)?.capturing = Some(Frontier { capture, nodes: Vec::new() });
+        let (capture, nodes) = (self.captures.all.len(), into.unwrap_or_default().to_vec());
+        if !nodes.is_empty() {
+            self.checks.allow(Rule::CaptureIntoAfter)?;
+        }
+        self.objects.stream_mut(stream)?.capturing = Some(Frontier { capture, nodes });
         self.captures.running.insert(capture);
-        self.captures.graphs.insert(graph[0].clone());
+        self.captures.graphs.insert(graph.clone());
+        self.captures.strict += usize::from(mode != CaptureMode::Relaxed);
         self.captures.all.push(Capture {
             streams: vec![stream.clone()],
             step: self.step,
             origin: stream.clone(),
             graph: graph.clone(),
-            into_existing,
+            into_existing: into.is_some(),
             mode,
+            thread: self.thread,
             state: State::Active,
-            nodes: Vec::new(),
         });
         self.checks.allow(Rule::CaptureDefers)
+    }
+
+    fn find_nodes(&self, graph: &Path, names: &[Name]) -> Result<(), Stop> {
+        let graph = self.objects.graph(graph)?;
+        names.iter().try_for_each(|name| self.objects.find(graph, name).map(drop))
+    }
+
+    pub(super) fn capture_after(
+        &mut self,
+        stream: &Name,
+        nodes: &[Name],
+        add: bool,
+    ) -> Result<(), Stop> {
+        let Some(capture) = self.objects.stream(stream)?.capturing.as_ref().map(|it| it.capture)
+        else {
+            if !nodes.is_empty() {
+                let message =
+                    format!("`{stream}` is not capturing, so it has no graph with these nodes");
+                return Err(Undefined::ill_formed(message).into());
+            }
+            return self.checks.require(Rule::CaptureDependencies, false);
+        };
+        self.find_nodes(&self.captures[capture].graph, nodes)?;
+        self.check_still_valid(capture)?;
+        if let Some(frontier) = &mut self.objects.stream_mut(stream)?.capturing {
+            frontier.nodes.truncate(if add { usize::MAX } else { 0 });
+            frontier.nodes.extend_from_slice(nodes);
+        }
+        self.checks.allow(Rule::CaptureDependencies)
     }
 
     pub(super) fn end_capture(&mut self, stream: &Name) -> Result<(), Stop> {
         let frontier = self.objects.stream(stream)?.capturing.clone().map(Frontier::distinct);
         self.checks.require(Rule::CaptureEndActive, frontier.is_some())?;
         let Some(Frontier { capture: index, nodes: awaited }) = frontier else { return Ok(()) };
-        if self.captures[index].origin != *stream {
-            return Err(outside_model("a capture is ended on a stream that only joined it"));
-        }
-        let result =
-            self.check_still_valid(index).and_then(|()| self.check_joined(index, &awaited));
+        let Capture { origin, mode, thread, .. } = &self.captures[index];
+        let (is_origin, is_relaxed) = (origin == stream, *mode == CaptureMode::Relaxed);
+        let is_own_thread = is_relaxed || *thread == self.thread;
+        self.require_or_invalidate(Rule::CaptureEndOrigin, is_origin, &[index])?;
+        self.captures.was_ended_by_other |= !is_own_thread;
+        let result = self
+            .check_still_valid(index)
+            .and_then(|()| self.checks.require(Rule::CaptureEndThread, is_own_thread))
+            .and_then(|()| self.check_joined(index, &awaited));
 
         for stream in &self.captures[index].streams {
             self.objects.stream_mut(stream)?.capturing = None;
         }
         self.captures.running.remove(&index);
-        self.captures.graphs.remove(&self.captures.all[index].graph[0]);
-        let capture = &mut self.captures[index];
-        capture.state = State::Ended;
+        self.captures.strict -= usize::from(!is_relaxed);
+        self.captures[index].state = State::Ended;
+        let path = self.captures[index].graph.clone();
+        self.captures.graphs.remove(&path);
+        if self.captures.is_within(&path) {
+            return Err(outside_model("a capture ends before that of a graph inside its own"));
+        }
         if result.is_err() {
-            if capture.into_existing {
+            if self.captures[index].into_existing {
                 return Err(outside_model("a capture into an existing graph fails"));
             }
-            self.objects.graphs.remove(&capture.graph[0]);
-            self.objects.never_made.insert(capture.graph[0].clone());
+            self.objects.graphs.remove(&path[0]);
+            self.objects.never_made.insert(path[0].clone());
         }
         result?;
         self.checks.reach(Rule::CaptureSinkOrder);
-        let graph = self.objects.graph_mut(&self.captures[index].graph)?;
+        let graph = self.objects.graph_mut(&path)?;
         for name in &awaited {
             graph.find(name).into_iter().for_each(|node| graph.renew_sink(node));
         }
         Ok(())
     }
 
+    /// Each stream of the capture must end in nodes that have successors, or that are `awaited`.
     fn check_joined(&mut self, capture: usize, awaited: &[Name]) -> Result<(), Stop> {
         let capture = &self.captures[capture];
         let graph = self.objects.graph(&capture.graph)?;
         let awaited: FxHashSet<&Name> = awaited.iter().collect();
         let is_sink = |name: &&Name| graph.find(name).is_some_and(|node| graph.is_sink(node));
-        let joined = capture.nodes.iter().filter(is_sink).all(|sink| awaited.contains(sink));
+        let streams = capture.streams.iter().filter_map(|name| self.objects.streams.get(name));
+        let ends =
+            streams.flat_map(|stream| &stream.capturing).flat_map(|frontier| &frontier.nodes);
+        let joined = ends.filter(is_sink).all(|sink| awaited.contains(sink));
         self.checks.require(Rule::CaptureJoined, joined)
     }
 
@@ -224,16 +233,40 @@ impl Machine {
         let Frontier { capture, nodes } = frontier.distinct();
         self.check_still_valid(capture)?;
         let graph = self.captures[capture].graph.clone();
-        let after: Vec<Dependency> = nodes.into_iter().map(Dependency::on).collect();
-        let added = self.add_node(&graph, name, op, &after, None);
-        if let Err(Stop::Refused(_)) = added {
+        let mut after: Vec<Dependency> = nodes.into_iter().map(Dependency::on).collect();
+        let op = self.with_programmatic_edges(&graph, op, &mut after)?;
+        self.captures.is_adding = true;
+        let added = self.add_node(&graph, name, &op, &after, None);
+        self.captures.is_adding = false;
+        if let (Err(Stop::Refused(_)), Op::Kernel(_)) = (&added, &*op) {
             self.captures[capture].state = State::Invalidated;
         }
         added?;
-        self.captures[capture].nodes.push(name.clone());
         let frontier = Frontier { capture, nodes: vec![name.clone()] };
         self.objects.stream_mut(stream)?.capturing = Some(frontier);
         self.checks.allow(Rule::CaptureDefers)
+    }
+
+    /// The parameters of the node for `op`. A programmatic launch becomes a plain node with such edges.
+    fn with_programmatic_edges(
+        &mut self,
+        graph: &Path,
+        op: &Arc<Op>,
+        after: &mut [Dependency],
+    ) -> Result<Arc<Op>, Stop> {
+        let mut kernel = match &**op {
+            Op::Kernel(kernel) if kernel.attributes.programmatic => kernel.clone(),
+            _ => return Ok(op.clone()),
+        };
+        self.checks.allow(Rule::KernelProgrammatic)?;
+        let graph = self.objects.graph(graph)?;
+        for edge in after {
+            if let Op::Kernel(_) = graph.node(self.objects.find(graph, &edge.node)?).op() {
+                edge.data = EdgeData { from_port: 1, kind: 1, ..EdgeData::default() };
+            }
+        }
+        kernel.attributes.programmatic = false;
+        Ok(Arc::new(Op::Kernel(kernel)))
     }
 
     /// A stream, which may be in the capture `own`, waits for an event that a capture recorded.
@@ -243,18 +276,15 @@ impl Machine {
         own: Option<usize>,
         recorded: Frontier,
     ) -> Result<(), Stop> {
-        let is_running = self.captures[recorded.capture].is_running();
-        if !is_running && own.is_some() {
-            return Err(outside_model("a capture waits for an event of a finished one"));
-        }
-        self.checks.require(Rule::CaptureStaleEvent, is_running)?;
-        self.check_still_valid(recorded.capture)?;
+        own.into_iter().try_for_each(|own| self.check_still_valid(own))?;
+        let is_active = self.captures[recorded.capture].is_active();
+        self.require_or_invalidate(Rule::CaptureStaleEvent, is_active, own.as_slice())?;
         if let Some(own) = own {
-            self.check_still_valid(own)?;
             let both = [own, recorded.capture];
             self.require_or_invalidate(Rule::CaptureMerge, own == recorded.capture, &both)?;
-        }
-        if own.is_none() {
+        } else {
+            let can_join = self.objects.stream(stream)?.kind != StreamKind::Legacy;
+            self.require_or_invalidate(Rule::CaptureImplicit, can_join, &[recorded.capture])?;
             self.captures[recorded.capture].streams.push(stream.clone());
         }
         self.objects.device.budget.edges(recorded.nodes.len())?;
@@ -276,60 +306,9 @@ impl Machine {
         captures: &[usize],
     ) -> Result<(), Stop> {
         for &capture in captures.iter().filter(|_| !holds) {
-            if std::mem::replace(&mut self.captures[capture].state, State::Invalidated)
-                != State::Active
-            {
-                return Err(outside_model("a second illegal call in one capture was not measured"));
-            }
+            self.captures[capture].state = State::Invalidated;
         }
         self.checks.require(rule, holds)
-    }
-
-    /// Refuses a call on `stream` under `rule` if it is capturing.
-    pub(super) fn refuse_if_capturing(&mut self, rule: Rule, stream: &Name) -> Result<(), Stop> {
-        let capture = self.objects.stream(stream)?.capturing.as_ref().map(|f| f.capture);
-        self.require_or_invalidate(rule, capture.is_none(), capture.as_slice())
-    }
-
-    /// Refuses to wait for the whole device if any stream is capturing.
-    pub(super) fn check_device_sync(&mut self) -> Result<(), Stop> {
-        let running: Vec<usize> = self.running_captures().collect();
-        self.require_or_invalidate(Rule::CaptureNoSync, running.is_empty(), &running)
-    }
-
-    fn strict_captures(&self) -> Vec<usize> {
-        let is_strict = |&capture: &usize| self.captures[capture].mode != CaptureMode::Relaxed;
-        self.running_captures().filter(is_strict).collect()
-    }
-
-    /// Refuses a call that only a relaxed capture tolerates.
-    pub(super) fn check_unsafe_call(&mut self) -> Result<(), Stop> {
-        let strict = self.strict_captures();
-        self.require_or_invalidate(Rule::CaptureUnsafeCall, strict.is_empty(), &strict)
-    }
-
-    /// The same for waiting for another stream, which no vendor lists among those calls.
-    pub(super) fn check_unsafe_sync(&mut self) -> Result<(), Stop> {
-        self.checks.extend_refusal(Rule::CaptureUnsafeSync, !self.strict_captures().is_empty());
-        self.check_unsafe_call()
-    }
-
-    /// Fails for a call whose effect on a capture that is not relaxed is unknown.
-    pub(super) fn check_no_strict_capture(&self) -> Result<(), Stop> {
-        if self.strict_captures().is_empty() {
-            return Ok(());
-        }
-        Err(outside_model("this call during a capture that is not relaxed was not measured"))
-    }
-
-    /// The rules for synchronising or polling an event.
-    pub(super) fn check_event_access(&mut self, event: &Name) -> Result<(), Stop> {
-        let Event::Captured(Frontier { capture, .. }) = *self.objects.event_state(event)? else {
-            self.checks.reach(Rule::CaptureCapturedEvent);
-            return self.check_no_strict_capture();
-        };
-        self.checks.require(Rule::CaptureStaleEvent, self.captures[capture].is_running())?;
-        self.require_or_invalidate(Rule::CaptureCapturedEvent, false, &[capture])
     }
 
     /// What `query capture` answers.

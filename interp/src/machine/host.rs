@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::streams::Event;
-use crate::case::{Action, Scope};
+use crate::case::{Action, Scope, StateCall};
 use crate::checks::Stop;
 use crate::op::{Region, SemaphoreValue, World, check_delay};
 use crate::prediction::ExpectedSnapshot;
@@ -17,7 +17,9 @@ impl Machine {
         self.checks.reach(Rule::WaitBlocks);
         let avoids_runtime = match action {
             Action::Write { buffer, .. } => self.objects.buffer(buffer)?.space.is_host(),
-            Action::Signal { .. } | Action::Pause { .. } => true,
+            Action::Signal { .. } | Action::Pause { .. } | Action::State(StateCall::Thread(_)) => {
+                true
+            }
             Action::CreateGraph { .. }
             | Action::CreateHandle { .. }
             | Action::AddNode { .. }
@@ -43,6 +45,12 @@ impl Machine {
             | Action::EndCapture { .. }
             | Action::Release { .. }
             | Action::Allocate
+            | Action::ReleaseObject { .. }
+            | Action::CopyAttributes { .. }
+            | Action::BeginCaptureAfter { .. }
+            | Action::EnqueueBox { .. }
+            | Action::AllocateBuffer { .. }
+            | Action::State(_)
             | Action::Sync(_)
             | Action::Query(_) => false,
         };
@@ -50,7 +58,12 @@ impl Machine {
     }
 
     pub(super) fn write(&mut self, buffer: &Name, offset: u32, bytes: &[u8]) -> Result<(), Stop> {
-        self.objects.buffer(buffer)?;
+        if !self.objects.buffer(buffer)?.space.is_host() && self.forbids_unsafe_calls() {
+            let message =
+                "a `write` to device memory waits for a stream, which this capture forbids";
+            let help = "write to pinned memory, and copy from there on a stream";
+            return Err(Undefined::ill_formed(message).help(help).into());
+        }
         let region = Region::new(buffer.clone(), offset, bytes.len() as u32);
         Ok(self.objects.device.host_write(self.step, &region, bytes)?)
     }
@@ -75,7 +88,7 @@ impl Machine {
             }
             Scope::Stream(stream) => {
                 self.refuse_if_capturing(Rule::CaptureNoSync, stream)?;
-                self.check_unsafe_sync()?;
+                self.check_unsafe_call(Some(Rule::CaptureUnsafeSync))?;
                 self.objects.stream(stream)?.tail
             }
             Scope::Event(event) => {
@@ -96,12 +109,15 @@ impl Machine {
         Ok(())
     }
 
-    /// Notes what the host may see now. Graph allocations are safe to read only when all is idle.
+    /// Notes what the host may see now. Memory that can be freed is safe to read only when all is
+    /// idle, and none is beside a capture that reading it might invalidate.
     fn look(&mut self, all_is_idle: bool) -> Result<(), Undefined> {
+        let can_read = !self.captures.has_strict();
         let objects = &mut self.objects;
         let live = objects.allocations.live().take_while(|_| all_is_idle);
         let live = live.filter_map(|name| objects.device.buffer_index(name));
-        let visible: Vec<usize> = objects.static_buffers.iter().copied().chain(live).collect();
+        let visible = objects.static_buffers.iter().copied().chain(live);
+        let visible: Vec<usize> = visible.take_while(|_| can_read).collect();
         for &index in &visible {
             objects.device.budget.read_back(objects.buffers[index].0)?;
         }

@@ -1,7 +1,7 @@
 //! Launching and uploading executable graphs.
 
+use super::Machine;
 use super::streams::Event;
-use super::{Machine, outside_model};
 use crate::Name;
 use crate::checks::Stop;
 use crate::device::EventNodes;
@@ -17,6 +17,7 @@ impl Machine {
         self.checks.allow(Rule::LaunchOrder)?;
         self.objects.device.budget.launch(graph.size())?;
         self.launch_allocations(&graph, flags)?;
+        self.note_graph_memory(&graph, true);
         self.note_unspecified_launch(name)?;
 
         let tail = self.objects.stream(stream)?.tail;
@@ -41,28 +42,25 @@ impl Machine {
 
     pub(super) fn upload(&mut self, name: &Name, stream: &Name) -> Result<(), Stop> {
         let graph = self.objects.exec(name)?.graph.clone();
-        self.objects.stream(stream)?;
+        self.refuse_if_capturing(Rule::CaptureNoLaunch, stream)?;
         self.count_copy(&graph, 0)?;
+        self.note_graph_memory(&graph, false);
         self.checks.allow(Rule::InstantiateOptions)
     }
 
     /// Ties the event nodes of a launch to their events, as these stand when it is enqueued.
     ///
     /// Where one launch records an event twice, or records one that it also waits for, nobody says
-    /// which record counts. Such waits order nothing here, so a case cannot rely on them.
+    /// which record counts, nor what a record in a capture means. Such waits order nothing here, so a case cannot rely on them.
     fn bind_events(&mut self, mut nodes: EventNodes) -> Result<(), Stop> {
         nodes.records.sort_unstable();
         for (event, wait) in &nodes.waits {
             self.checks.reach(Rule::EventOrder);
             let is_recorded_here = nodes.records.binary_search_by(|(e, _)| e.cmp(event)).is_ok();
-            match *self.objects.event_state(event)? {
-                Event::Captured(_) => {
-                    return Err(outside_model(format!("a node waits for the captured `{event}`")));
-                }
-                Event::Recorded(record) if !is_recorded_here => {
-                    self.objects.device.link(record, *wait);
-                }
-                _ => {}
+            if let Event::Recorded(record) = *self.objects.event_state(event)?
+                && !is_recorded_here
+            {
+                self.objects.device.link(record, *wait);
             }
         }
         for records in nodes.records.chunk_by(|(a, _), (b, _)| a == b) {

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use super::streams::{Event, Stream};
-use super::{Exec, Objects};
-use crate::case::{Action, Space};
+use super::{Exec, Objects, outside_model};
+use crate::case::Action;
 use crate::checks::Stop;
 use crate::graph::{Graph, Node};
-use crate::op::{BufferFacts, Op, World};
+use crate::op::{BufferFacts, Function, Op, World};
 use crate::{Name, Undefined};
 
 /// What holds a graph.
@@ -27,6 +27,8 @@ impl Objects {
             Action::CreateHandle { handle: name, .. }
             | Action::AddNode { node: name, .. }
             | Action::Enqueue { node: name, .. }
+            | Action::EnqueueBox { node: name, .. }
+            | Action::AllocateBuffer { buffer: name, .. }
             | Action::Retain { object: name, .. }
             | Action::Clone { graph: name, .. }
             | Action::Instantiate { exec: name, .. } => Some(name),
@@ -53,6 +55,10 @@ impl Objects {
             | Action::Pause { .. }
             | Action::Release { .. }
             | Action::Allocate
+            | Action::ReleaseObject { .. }
+            | Action::CopyAttributes { .. }
+            | Action::BeginCaptureAfter { .. }
+            | Action::State(_)
             | Action::Sync(_)
             | Action::Query(_) => None,
         };
@@ -143,6 +149,9 @@ impl Objects {
         let Some((name, graph @ [_, ..])) = path.split_last() else {
             return Err(Undefined::ill_formed(format!("`{}` is no node", path.join("/"))).into());
         };
+        if self.box_nodes.contains(name) {
+            return Err(outside_model(format!("`{name}` may be one node or several")));
+        }
         let graph = self.graph(graph)?;
         Ok(graph.node(self.find(graph, name)?))
     }
@@ -197,7 +206,7 @@ impl Objects {
 impl World for Objects {
     fn buffer(&self, name: &Name) -> Result<BufferFacts, Stop> {
         let buffer = self.declared_buffer(name)?;
-        if buffer.space == Space::Graph && !self.allocations.contains(name) {
+        if self.late_buffers.contains(name) && !self.allocations.contains(name) {
             return Err(self.missing("allocation", name, []));
         }
         Ok(buffer)
@@ -217,5 +226,9 @@ impl World for Objects {
     fn handle_number(&self, name: &Name) -> Result<u32, Stop> {
         let numbers = &self.device.handle_numbers;
         numbers.get(name).copied().ok_or_else(|| self.missing("handle", name, numbers.keys()))
+    }
+
+    fn shared_limit(&self, function: Function) -> Option<u32> {
+        self.shared_limits.get(&function).copied()
     }
 }

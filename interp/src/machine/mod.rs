@@ -1,10 +1,14 @@
 //! The machine: the state of a runtime as the reference keeps it, and what each call does to it.
 
 mod allocation;
+mod attributes;
 mod capture;
+mod capture_limits;
 mod creation_order;
+mod default_streams;
 mod edges;
 mod follow;
+mod graph_memory;
 mod host;
 #[doc(hidden)]
 mod inspector;
@@ -22,9 +26,10 @@ mod streams;
 pub mod survey;
 mod unspecified;
 mod update;
+mod user_objects;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -33,17 +38,22 @@ pub use pairing::NodePair;
 pub use simulator::Simulator;
 pub(crate) use unspecified::Search;
 
-use crate::case::{Action, Case, InstantiateFlags, Space};
+use crate::case::{
+    Action, CaptureMode, Case, Forms, InstantiateFlags, Lifetimes, Space, StateCall, Thread,
+};
 use crate::checks::{Checks, Refusal, Stop};
 use crate::device::{Device, Progress, TaskId};
 use crate::graph::{Given, Graph};
+use crate::op::Function;
 use crate::prediction::{ExpectedSnapshot, Outcome, Prediction, Writer};
 use crate::rules::{Effect, Rule};
 use crate::trace::{Answer, Blame, Detail, Reason, Status};
 use crate::{Name, Undefined, limits};
 use allocation::Allocations;
 use capture::Captures;
+use graph_memory::GraphMemory;
 use streams::{Event, Stream};
+use user_objects::UserObject;
 
 /// An executable graph.
 #[derive(Debug)]
@@ -74,19 +84,13 @@ enum Pairing {
     Lost,
 }
 
-#[derive(Debug)]
-struct UserObject {
-    /// The graphs that hold it have the strong references.
-    holders: Weak<Name>,
-    /// The last task of each launch that holds it.
-    launches: Vec<TaskId>,
-}
-
 /// The objects of a case, by name.
 #[derive(Debug)]
 struct Objects {
     buffers: Vec<(u32, Space)>,
-    /// The positions of the buffers that exist from the start.
+    /// The buffers that do not exist until a step or a node allocates them.
+    late_buffers: FxHashSet<Name>,
+    /// The positions of the buffers that exist from the start to the end.
     static_buffers: Vec<usize>,
     graphs: FxHashMap<Name, Arc<Graph>>,
     execs: FxHashMap<Name, Exec>,
@@ -98,9 +102,16 @@ struct Objects {
     /// By conditional handle, its top-level graph.
     handle_owners: FxHashMap<Name, Name>,
     streams: FxHashMap<Name, Stream>,
+    /// The legacy default stream, and the streams that are ordered with it.
+    legacy: Option<Name>,
+    blocking: Vec<Name>,
     events: FxHashMap<Name, Event>,
     semaphores: FxHashSet<Name>,
     allocations: Allocations,
+    /// By kernel, the shared memory that it has opted in to.
+    shared_limits: FxHashMap<Function, u32>,
+    /// The names of the nodes that stand for a memset with three dimensions, or for part of one.
+    box_nodes: FxHashSet<Name>,
     /// The names that graphs, executable graphs and user objects have had.
     taken: FxHashSet<Name>,
     /// The names whose creation was refused or skipped.
@@ -113,6 +124,11 @@ pub(crate) struct Machine {
     objects: Objects,
     checks: Checks,
     captures: Captures,
+    forms: Forms,
+    /// The thread that makes the calls now, and the capture mode of each.
+    thread: Thread,
+    modes: [CaptureMode; 2],
+    graph_memory: GraphMemory,
     /// The conditional handles that a node has.
     used_handles: FxHashSet<Name>,
     /// The number of the current step.
@@ -130,10 +146,14 @@ impl Machine {
     pub fn new(case: &Case, seed: Option<u32>) -> Result<Self, Undefined> {
         check_declarations(case)?;
         let streams = case.streams.iter().cloned().chain([crate::case::MAIN_STREAM]);
+        let (legacy, blocking) = default_streams::declared(case)?;
+        let lifetimes = Lifetimes::of(case);
+        let late = case.buffers.iter().filter(|buffer| !lifetimes.exists_at_start(buffer));
         let objects = Objects {
             buffers: case.buffers.iter().map(|buffer| (buffer.size, buffer.space)).collect(),
+            late_buffers: late.map(|buffer| buffer.name.clone()).collect(),
             static_buffers: (0..case.buffers.len())
-                .filter(|&index| case.buffers[index].space != Space::Graph)
+                .filter(|&index| !lifetimes.is_transient(&case.buffers[index]))
                 .collect(),
             graphs: FxHashMap::default(),
             execs: FxHashMap::default(),
@@ -141,18 +161,28 @@ impl Machine {
             claims: FxHashMap::default(),
             user_objects: FxHashMap::default(),
             handle_owners: FxHashMap::default(),
-            streams: streams.map(|name| (name, Stream::default())).collect(),
+            streams: streams
+                .map(|name| (name.clone(), Stream::new(case.stream_kind(&name))))
+                .collect(),
+            legacy,
+            blocking,
             events: case.events.iter().map(|name| (name.clone(), Event::Idle)).collect(),
             semaphores: case.semaphores.iter().map(|s| s.name.clone()).collect(),
-            allocations: Allocations::default(),
+            allocations: Allocations::at_start(&case.buffers, &lifetimes),
+            shared_limits: FxHashMap::default(),
+            box_nodes: FxHashSet::default(),
             taken: FxHashSet::default(),
             never_made: FxHashSet::default(),
-            device: Device::new(case, seed),
+            device: Device::new(case, &lifetimes, seed),
         };
         Ok(Self {
             objects,
             checks: Checks::default(),
             captures: Captures::default(),
+            forms: case.forms.clone(),
+            thread: Thread::Main,
+            modes: Default::default(),
+            graph_memory: GraphMemory::default(),
             used_handles: FxHashSet::default(),
             step: 0,
             pairs: None,
@@ -173,10 +203,14 @@ impl Machine {
         call: impl FnOnce(&mut Self) -> Result<Option<Detail>, Stop>,
     ) -> Result<Option<Outcome>, Undefined> {
         self.checks.ground = None;
+        if self.captures.was_ended_by_other {
+            self.checks.reach(Rule::CaptureEndedByOther);
+            self.checks.leave_answer_open(Rule::CaptureEndedByOther);
+        }
         let result = self
             .check_may_call_while_blocked(action)
-            .and_then(|()| self.check_may_call_while_capturing(action))
-            .and_then(|()| call(self));
+            .and_then(|()| self.check_beside_captures(action))
+            .and_then(|()| self.with_default_streams(action, call));
         let open_by = self.checks.open_answer.take();
         if result.is_err() {
             self.objects.note_never_made(action);
@@ -240,18 +274,48 @@ impl Machine {
             Action::Record { stream, event } => self.record(stream, event)?,
             Action::Wait { stream, event } => self.wait(stream, event)?,
             Action::BeginCapture { stream, graph, into, mode } => {
-                self.begin_capture(stream, graph, *into, *mode)?;
+                self.begin_capture(stream, graph, into.then_some(&[]), *mode)?;
+            }
+            Action::BeginCaptureAfter { stream, graph, after, mode } => {
+                self.begin_capture(stream, graph, Some(after), *mode)?;
             }
             Action::EndCapture { stream } => self.end_capture(stream)?,
             Action::Write { buffer, offset, bytes } => self.write(buffer, *offset, bytes)?,
             Action::Signal { semaphore, value } => self.signal(semaphore, *value)?,
             Action::Pause { microseconds } => self.pause(*microseconds)?,
             Action::Release { buffer } => self.release(buffer)?,
-            Action::Allocate => self.check_unsafe_call()?,
+            Action::Allocate => self.check_unsafe_call(None)?,
+            Action::AllocateBuffer { buffer, row } => self.allocate(buffer, *row)?,
+            Action::ReleaseObject { graph, object } => self.release_from_graph(graph, object)?,
+            Action::CopyAttributes { node, from } => self.copy_attributes(node, from)?,
+            Action::EnqueueBox { stream, node, memset } => {
+                self.enqueue_box(stream, node, memset)?
+            }
+            Action::State(call) => return self.change_state(call),
             Action::Sync(scope) => self.sync(scope)?,
             Action::Query(query) => return self.query(query),
         }
         Ok(success_of(action))
+    }
+
+    fn change_state(&mut self, call: &StateCall) -> Result<Option<Detail>, Stop> {
+        match call {
+            StateCall::Thread(thread) => self.thread = *thread,
+            StateCall::ExchangeMode(mode) => {
+                self.checks.allow(Rule::CaptureThreadMode)?;
+                let old = std::mem::replace(&mut self.modes[self.thread as usize], *mode);
+                return Ok(Some(Detail::Value(old.to_string())));
+            }
+            StateCall::CaptureAfter { stream, nodes, add } => {
+                self.capture_after(stream, nodes, *add)?
+            }
+            StateCall::AllowShared { function, bytes } => self.allow_shared(*function, *bytes)?,
+            StateCall::Trim => self.trim()?,
+            StateCall::Reset(counter) => self.reset_counter(*counter)?,
+            StateCall::RetainObject(object) => self.retain_on_host(object)?,
+            StateCall::ReleaseObject(object) => self.release_on_host(object)?,
+        }
+        Ok(None)
     }
 
     pub fn check_finished(&self, case: &Case) -> Result<(), Undefined> {

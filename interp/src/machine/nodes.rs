@@ -6,11 +6,11 @@ use smallvec::SmallVec;
 
 use super::edges::Source;
 use super::lookup::Owner;
-use super::{Machine, UserObject, outside_model};
+use super::{Machine, outside_model};
 use crate::case::Dependency;
 use crate::checks::Stop;
 use crate::graph::{Given, Graph, Inner, Node, Size};
-use crate::op::{Attributes, Conditional, Flaw, Kernel, Op, World};
+use crate::op::{Conditional, Flaw, Op, World};
 use crate::rules::Rule;
 use crate::{Name, Path, Undefined, limits};
 
@@ -58,20 +58,11 @@ impl Machine {
     pub(super) fn destroy_graph(&mut self, path: &Path) -> Result<(), Stop> {
         let owner = self.objects.owner(path)?;
         self.require_top_level(Rule::GraphDestroyOwned, owner)?;
+        self.check_not_captured(path, path)?;
         if let Some(graph) = self.objects.graphs.remove(&path[0]) {
             self.measure(&graph, 0)?;
         }
         Ok(())
-    }
-
-    pub(super) fn retain(&mut self, graph: &Path, object: &Name) -> Result<(), Stop> {
-        let reference = Arc::new(object.clone());
-        let holders = Arc::downgrade(&reference);
-        self.objects.graph_mut(graph)?.user_objects.push(reference);
-        self.objects.take_name(object)?;
-        let launches = Vec::new();
-        self.objects.user_objects.insert(object.clone(), UserObject { holders, launches });
-        self.checks.allow(Rule::GraphUserObject)
     }
 
     pub(super) fn create_handle(
@@ -139,6 +130,12 @@ impl Machine {
 
     /// The rules for parameters that are given to a node of a graph.
     pub(super) fn check_new_parameters(&mut self, op: &Op, flaw: Option<Flaw>) -> Result<(), Stop> {
+        if matches!(op, Op::Kernel(kernel) if kernel.attributes.programmatic) {
+            let message = "only a kernel on a stream can be `programmatic`";
+            return Err(Undefined::ill_formed(message)
+                .help("give its edges `from-port=1 type=1`")
+                .into());
+        }
         let checked = op.check(&self.objects, &mut self.checks);
         if let Err(Stop::Skipped | Stop::Undefined(_)) = checked {
             return checked;
@@ -151,7 +148,7 @@ impl Machine {
                     | Rule::KernelCooperativeArguments
                     | Rule::KernelClusterShape
             )
-            && self.captures.first_running().is_none()
+            && !self.captures.is_adding
         {
             // The node would exist, since its attributes are set by calls of their own.
             let message = format!("this kernel's attributes break `{}`", refusal.rule);
@@ -162,12 +159,20 @@ impl Machine {
         self.check_addresses_visible(op)
     }
 
-    fn embed(&mut self, parent: &Path, child: &Path, moved: bool) -> Result<Inner, Stop> {
+    pub(super) fn embed(
+        &mut self,
+        parent: &Path,
+        child: &Path,
+        moved: bool,
+    ) -> Result<Inner, Stop> {
         let graph = self.objects.snapshot(child)?;
         let owner = self.objects.owner(child)?;
         if parent[0] == child[0] {
-            let message = format!("the graph `{}` cannot contain itself", parent[0]);
-            return Err(Undefined::ill_formed(message).into());
+            if moved {
+                let message = format!("the graph `{}` cannot move into itself", parent[0]);
+                return Err(Undefined::ill_formed(message).into());
+            }
+            self.checks.allow(Rule::ChildSelf)?;
         }
         self.count_copy(&graph, parent.len())?;
         let copies_a_copy = owner == Owner::CopyingChild && !moved;
@@ -179,7 +184,8 @@ impl Machine {
         self.checks.allow(if moved { Rule::ChildMove } else { Rule::ChildSnapshot })?;
         if moved {
             let is_instantiated = self.objects.instances.get(&child[0]).is_some_and(|&n| n > 0);
-            if is_instantiated || (has_memory && parent.len() > 1) {
+            if is_instantiated || self.captures.is_within(child) || (has_memory && parent.len() > 1)
+            {
                 return Err(outside_model(
                     "only a fresh graph is known to move into a top-level one",
                 ));
@@ -228,6 +234,7 @@ impl Machine {
     pub(super) fn remove_node(&mut self, path: &Path, name: &Name) -> Result<(), Stop> {
         let graph = self.objects.graph(path)?;
         let index = self.objects.find(graph, name)?;
+        self.check_not_captured(path, &path.join(name.clone()))?;
         self.checks.require(Rule::AllocNoRemoval, !self.objects.allocations.are_in(&path[0]))?;
         self.checks.allow(Rule::NodeRemove)?;
         let graph = self.objects.graph_mut(path)?;
@@ -237,23 +244,6 @@ impl Machine {
             }
         });
         graph.remove_node(index);
-        Ok(())
-    }
-
-    pub(super) fn set_attributes(&mut self, path: &Path, new: Attributes) -> Result<(), Stop> {
-        let Op::Kernel(old) = self.objects.node(path)?.op() else {
-            return Err(Undefined::ill_formed(format!("`{path}` is no kernel node")).into());
-        };
-        let given = u8::from(new.cooperative)
-            + u8::from(new.priority.is_some())
-            + u8::from(new.cluster.is_some());
-        if given != 1 {
-            return Err(Undefined::ill_formed("`set-attributes` sets one attribute").into());
-        }
-        let kernel = Kernel { attributes: old.attributes.and(new), ..old.clone() };
-        kernel.check_attributes(&mut self.checks)?;
-        let parameters = Arc::make_mut(&mut self.objects.node_mut(path)?.parameters);
-        parameters.op = Arc::new(Op::Kernel(kernel));
         Ok(())
     }
 }

@@ -39,16 +39,20 @@ impl Machine {
             | Action::RemoveEdges { .. }
             | Action::DestroyGraph { .. } => Rule::GraphBuild,
             Action::Instantiate { .. } | Action::DestroyExec { .. } => Rule::InstantiateSnapshot,
-            Action::Enqueue { .. } | Action::Record { .. } | Action::Wait { .. } => {
-                Rule::StreamOrder
-            }
+            Action::Enqueue { .. }
+            | Action::EnqueueBox { .. }
+            | Action::Record { .. }
+            | Action::Wait { .. } => Rule::StreamOrder,
             Action::Sync(_) | Action::Query(Query::Stream { .. } | Query::Event { .. }) => {
                 unless_capturing(Rule::StreamOrder)
             }
-            Action::Allocate | Action::Write { .. } | Action::Release { .. } => {
-                unless_capturing(Rule::CallMemory)
-            }
-            Action::BeginCapture { .. } | Action::EndCapture { .. } => Rule::CaptureDefers,
+            Action::Allocate
+            | Action::AllocateBuffer { .. }
+            | Action::Write { .. }
+            | Action::Release { .. } => unless_capturing(Rule::CallMemory),
+            Action::BeginCapture { .. }
+            | Action::BeginCaptureAfter { .. }
+            | Action::EndCapture { .. } => Rule::CaptureDefers,
             // These name their rules themselves, or are no calls of the runtime under test.
             Action::CreateHandle { .. }
             | Action::RemoveNode { .. }
@@ -63,6 +67,9 @@ impl Machine {
             | Action::Launch { .. }
             | Action::Signal { .. }
             | Action::Pause { .. }
+            | Action::ReleaseObject { .. }
+            | Action::CopyAttributes { .. }
+            | Action::State(_)
             | Action::Query(_) => Rule::CallValid,
         }
     }

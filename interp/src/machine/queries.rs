@@ -1,7 +1,8 @@
 //! Calls that only ask.
 
+use super::streams::Event;
 use super::{Machine, outside_model};
-use crate::case::Query;
+use crate::case::{InstantiateFlags, Query};
 use crate::checks::Stop;
 use crate::graph::{Graph, Node, Size};
 use crate::op::{Op, Parameters, World};
@@ -22,17 +23,39 @@ impl Machine {
     pub(super) fn query(&mut self, query: &Query) -> Result<Option<Detail>, Stop> {
         let value = match query {
             Query::Topology { graph } => {
-                let graph = self.objects.graph(graph)?;
-                if !graph.open_edges.is_empty() {
-                    self.checks.leave_answer_open(Rule::EdgePartialCall);
-                }
-                let listing = topology(graph);
-                let edges = listing.0.iter().map(|node| node.after.len()).sum();
-                let size = Size { nodes: listing.0.len(), edges, depth: 0 };
-                self.objects.device.budget.copy(size)?;
+                let listing = self.listing(graph)?;
                 self.checks.reach(Rule::GraphListingOrder);
-                self.checks.allow(Rule::GraphListing)?;
                 return Ok(Some(Detail::Topology(listing)));
+            }
+            Query::Edges { graph } => {
+                Query::listing(self.listing(graph)?.0.iter().flat_map(|node| {
+                    node.after.iter().map(move |from| format!("{from}>{}", node.name))
+                }))
+            }
+            Query::Roots { graph } => {
+                let roots = self.listing(graph)?.0.into_iter().filter(|node| node.after.is_empty());
+                Query::listing(roots.map(|node| node.name))
+            }
+            Query::Dependents { node } => {
+                let name = self.objects.node(node)?.name.clone();
+                let nodes = self.listing(&node[..node.len() - 1])?.0.into_iter();
+                Query::listing(nodes.filter(|it| it.after.contains(&name)).map(|it| it.name))
+            }
+            Query::Attribute { node, attribute } => self.attribute(node, *attribute)?,
+            Query::Flags { exec } => {
+                let flags = self.objects.exec(exec)?.flags;
+                if flags != InstantiateFlags::default() {
+                    self.checks.allow(Rule::InstantiateOptions)?;
+                }
+                self.checks.allow(Rule::InstantiateGetFlags)?;
+                InstantiateFlags::listing((flags.0 & !InstantiateFlags::UPLOAD.0).into())
+            }
+            Query::GraphMemory { counter, at_least } => {
+                self.has_graph_memory(*counter, *at_least)?.to_string()
+            }
+            Query::Elapsed { start, end, at_least_us } => {
+                self.check_elapsed(start, end, *at_least_us)?;
+                true.to_string()
             }
             Query::Parameters { node } => self.parameters(node)?.to_string(),
             Query::Enabled { exec, node } => self.switchable_node(exec, node)?.enabled.to_string(),
@@ -49,7 +72,7 @@ impl Machine {
             }
             Query::Stream { stream } => {
                 self.refuse_if_capturing(Rule::CaptureNoSync, stream)?;
-                return self.check_no_strict_capture().map(|()| None);
+                return self.check_unsafe_call(Some(Rule::CaptureUnsafeSync)).map(|()| None);
             }
             Query::Event { event } => return self.check_event_access(event).map(|()| None),
             Query::Semaphore { semaphore } => {
@@ -60,6 +83,49 @@ impl Machine {
             Query::Released { object, wait_ms } => self.is_released(object, *wait_ms)?.to_string(),
         };
         Ok(Some(Detail::Value(value)))
+    }
+
+    fn listing(&mut self, graph: &[Name]) -> Result<Topology, Stop> {
+        let graph = self.objects.graph(graph)?;
+        if !graph.open_edges.is_empty() {
+            self.checks.leave_answer_open(Rule::EdgePartialCall);
+        }
+        let listing = topology(graph);
+        if listing.0.iter().any(|node| self.objects.box_nodes.contains(&node.name)) {
+            self.checks.leave_answer_open(Rule::MemsetBoxNodes);
+        }
+        let edges = listing.0.iter().map(|node| node.after.len()).sum();
+        self.objects.device.budget.copy(Size { nodes: listing.0.len(), edges, depth: 0 })?;
+        self.checks.allow(Rule::GraphListing)?;
+        Ok(listing)
+    }
+
+    /// Succeeds only if that much time is sure to lie between the events. Clocks are coarse, so it
+    /// takes a delay of twice as much.
+    fn check_elapsed(&mut self, start: &Name, end: &Name, at_least_us: u32) -> Result<(), Stop> {
+        let states =
+            [self.objects.event_state(start)?.clone(), self.objects.event_state(end)?.clone()];
+        for state in &states {
+            if let Event::Captured(frontier) = state {
+                self.checks.require(
+                    Rule::CaptureStaleEvent,
+                    self.captures[frontier.capture].is_active(),
+                )?;
+                self.checks.require(Rule::CaptureCapturedEvent, false)?;
+            }
+        }
+        self.checks
+            .require(Rule::EventElapsed, !states.iter().any(|it| matches!(it, Event::Idle)))?;
+        let device = &mut self.objects.device;
+        if let [Event::Recorded(from), Event::Recorded(to)] = states
+            && device.is_settled(to)
+            && device.follows_by(from, to, at_least_us.saturating_mul(2))?
+        {
+            return self.checks.allow(Rule::EventElapsed);
+        }
+        let message = format!("the time from `{start}` to `{end}` depends on the device");
+        Err(outside_model(message)
+            .help("sync first, and put a `delay-us` of twice `at-least-us` between the records"))
     }
 
     fn parameters(&mut self, path: &Path) -> Result<Parameters, Stop> {
@@ -74,26 +140,5 @@ impl Machine {
         }
         self.checks.allow(Rule::GraphGetParameters)?;
         Ok(parameters)
-    }
-
-    fn is_released(&mut self, object: &Name, wait_ms: u32) -> Result<bool, Stop> {
-        let Some(state) = self.objects.user_objects.get_mut(object) else {
-            return Err(self.objects.missing("user object", object, []));
-        };
-        crate::op::check_delay(wait_ms.saturating_mul(1000))?;
-        if state.holders.strong_count() > 0 {
-            self.objects.device.budget.delay(wait_ms * 1000)?;
-            self.checks.allow(Rule::GraphUserObject)?;
-            return Ok(false);
-        }
-        state.launches.retain(|&end| !self.objects.device.is_settled(end));
-        if wait_ms == 0 || !state.launches.is_empty() {
-            let what =
-                format!("`{object}` may or may not be released yet: sync, and give `wait-ms`");
-            return Err(outside_model(what));
-        }
-        self.objects.device.budget.delay(wait_ms * 1000)?;
-        self.checks.allow(Rule::GraphUserObjectRelease)?;
-        Ok(true)
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::allocation::looked_up;
 use super::creation_order::Caller;
+use super::lookup::Owner;
 use super::nodes::{is_conditional, is_memory_node};
 use super::pairing::{ParameterRules, Updater, parameter_rules};
 use super::{Machine, Pairing, outside_model};
@@ -62,10 +63,18 @@ impl Machine {
         let node = self.objects.node(path)?;
         let (name, op) = (node.name.clone(), with_kept_attributes(node, op));
         self.check_settable(node.op().node_type(), &op)?;
-        if let Op::Child { .. } = *op {
-            return Err(outside_model("replacing the child of a node in a graph was not measured"));
-        }
         Flaw::check(flaw, &op, &mut self.checks)?;
+        if let Op::Child { graph, moved } = &*op {
+            if *moved
+                || self.objects.owner(path)? == Owner::MovingChild
+                || self.captures.is_within(path)
+            {
+                return Err(outside_model("replacing a moved or captured child was not measured"));
+            }
+            let inner = self.embed(&Path::from(&path[..path.len() - 1]), graph, false)?;
+            self.checks.allow(Rule::GraphSetChild)?;
+            self.objects.node_mut(path)?.inner = vec![inner];
+        }
         op.check(&self.objects, &mut self.checks)?;
         self.check_addresses_visible(&op)?;
         self.checks.allow(Rule::GraphSetParameters)?;

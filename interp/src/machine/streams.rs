@@ -3,19 +3,28 @@
 use std::sync::Arc;
 
 use super::{Machine, outside_model};
-use crate::case::Space;
+use crate::case::{Copier, Space, StreamKind};
 use crate::checks::Stop;
 use crate::device::{Origin, TaskId};
 use crate::graph::Given;
-use crate::op::{Op, World};
+use crate::op::{BoxMemset, Op, World};
 use crate::rules::Rule;
-use crate::{Name, Undefined};
+use crate::{Keyword, Name, Undefined};
 
 #[derive(Debug, Default)]
 pub(super) struct Stream {
+    pub kind: StreamKind,
+    /// If the tail is still this one, it is a kernel, and this is what that kernel waited for.
+    last_kernel: Option<(TaskId, Option<TaskId>)>,
     /// The last task that was enqueued outside any capture.
     pub tail: Option<TaskId>,
     pub capturing: Option<Frontier>,
+}
+
+impl Stream {
+    pub fn new(kind: StreamKind) -> Self {
+        Self { kind, ..Self::default() }
+    }
 }
 
 /// A point in a capture: the nodes that the next one would depend on.
@@ -49,32 +58,85 @@ pub(super) enum Event {
     Captured(Frontier),
 }
 
+impl Event {
+    pub fn is_recorded(&self) -> bool {
+        matches!(self, Self::Recorded(_))
+    }
+}
+
 impl Machine {
     pub(super) fn enqueue(&mut self, stream: &Name, name: &Name, op: &Arc<Op>) -> Result<(), Stop> {
-        let Stream { tail, capturing } = self.objects.stream(stream)?;
+        let Stream { tail, capturing, .. } = self.objects.stream(stream)?;
         let (tail, capturing) = (*tail, capturing.clone());
         if op.is_empty_work() {
             let footprint = op.footprint();
             let mut regions = footprint.reads.iter().chain(&footprint.writes);
             regions.try_for_each(|region| self.objects.buffer(&region.buffer).map(drop))?;
-            if self.capture_status(stream)? == "invalidated" {
-                return Err(outside_model("empty work in an invalidated capture was not measured"));
-            }
+            capturing.iter().try_for_each(|frontier| self.check_still_valid(frontier.capture))?;
             return self.checks.allow(Rule::CaptureEmptyWork);
         }
+        self.check_batch_copy(stream, op)?;
         let result = match capturing {
             Some(frontier) => self.capture_node(stream, frontier, name, op),
             None => self.run_on_stream(stream, tail, name, op),
         };
+        let was_measured = |rule: Rule| {
+            matches!(**op, Op::Kernel(_))
+                || matches!(rule, Rule::MemsetAlignment | Rule::MemsetPitch | Rule::FreeTarget)
+                || rule.as_str().starts_with("capture.")
+        };
         match result {
-            Err(Stop::Refused(refusal))
-                if !matches!(**op, Op::Kernel(_)) && refusal.rule != Rule::CaptureInvalidated =>
-            {
+            Err(Stop::Refused(refusal)) if !was_measured(refusal.rule) => {
                 let what = format!("on a stream, breaking `{}` was not measured", refusal.rule);
                 Err(outside_model(what))
             }
             result => result,
         }
+    }
+
+    /// The rules for a copy that the forms of the case make a batch.
+    pub(super) fn check_batch_copy(&mut self, stream: &Name, op: &Op) -> Result<(), Stop> {
+        let Op::Memcpy(copy) = op else { return Ok(()) };
+        let [src, dst] = [&copy.src, &copy.dst]
+            .map(|side| self.objects.buffer(&side.buffer).map(|it| side.told_type(it.space)));
+        if self.forms.copier(copy, [src?, dst?]) != Copier::Batch {
+            return Ok(());
+        }
+        let stream = self.objects.stream(stream)?;
+        let (kind, capture) = (stream.kind, stream.capturing.as_ref().map(|it| it.capture));
+        capture.into_iter().try_for_each(|capture| self.check_still_valid(capture))?;
+        self.checks.require(Rule::CaptureNoBatchCopy, capture.is_none())?;
+        self.checks.require(Rule::StreamBatchCopy, kind != StreamKind::Legacy)
+    }
+
+    pub(super) fn enqueue_box(
+        &mut self,
+        stream: &Name,
+        name: &Name,
+        memset: &BoxMemset,
+    ) -> Result<(), Stop> {
+        let BoxMemset { slice, depth, rows } = memset;
+        let has_room = *rows >= slice.height && slice.pitch >= slice.width;
+        if slice.element != 1
+            || slice.has_wide_value()
+            || slice.is_empty()
+            || *depth == 0
+            || !has_room
+        {
+            let message = "a memset with `depth` sets one or more bytes, and its `pitch` and `rows` cover `size` and `height`";
+            return Err(Undefined::ill_formed(message).into());
+        }
+        self.objects.device.budget.launch_nodes(*depth as usize)?;
+        let is_captured = self.objects.stream(stream)?.capturing.is_some();
+        for (name, part) in memset.parts(name) {
+            self.enqueue(stream, &name, &Arc::new(Op::Memset(part)))?;
+            self.objects.box_nodes.extend(is_captured.then_some(name));
+        }
+        if is_captured {
+            self.checks.reach(Rule::MemsetBoxNodes);
+        }
+        self.checks.ground = None;
+        self.checks.allow(Rule::MemsetBox)
     }
 
     fn run_on_stream(
@@ -115,20 +177,38 @@ impl Machine {
             }
         }
         let given = Given { op: op.clone(), name: name.clone(), step: self.step };
-        self.objects.stream_mut(stream)?.tail = Some(self.objects.device.enqueue(given, tail)?);
+        let last_kernel = self.objects.stream(stream)?.last_kernel.filter(|it| Some(it.0) == tail);
+        let after = match (&**op, last_kernel) {
+            (Op::Kernel(kernel), Some((_, before))) if kernel.attributes.programmatic => {
+                self.checks.allow(Rule::KernelProgrammatic)?;
+                before
+            }
+            _ => tail,
+        };
+        let mut last = self.objects.device.enqueue(given, after)?;
+        if after != tail {
+            last = self.objects.device.join(Origin::at(self.step), tail.into_iter().chain([last]));
+        }
+        let stream = self.objects.stream_mut(stream)?;
+        stream.tail = Some(last);
+        stream.last_kernel = matches!(**op, Op::Kernel(_)).then_some((last, after));
         Ok(())
     }
 
     pub(super) fn record(&mut self, stream: &Name, event: &Name) -> Result<(), Stop> {
         self.objects.event(event)?;
-        let Stream { tail, capturing } = self.objects.stream(stream)?;
+        let Stream { tail, capturing, .. } = self.objects.stream(stream)?;
         let state = match (capturing.clone(), *tail) {
             (Some(frontier), _) => {
                 self.check_still_valid(frontier.capture)?;
                 self.objects.device.budget.edges(frontier.nodes.len())?;
                 Event::Captured(frontier.distinct())
             }
-            (None, tail) => Event::Recorded(self.objects.device.join(Origin::at(self.step), tail)),
+            (None, tail) => {
+                let record = self.objects.device.join(Origin::at(self.step), tail);
+                self.objects.stream_mut(stream)?.tail = Some(record);
+                Event::Recorded(record)
+            }
         };
         self.objects.events.insert(event.clone(), state);
         Ok(())
@@ -136,7 +216,7 @@ impl Machine {
 
     pub(super) fn wait(&mut self, stream: &Name, event: &Name) -> Result<(), Stop> {
         let state = self.objects.event_state(event)?.clone();
-        let Stream { tail, capturing } = self.objects.stream(stream)?;
+        let Stream { tail, capturing, .. } = self.objects.stream(stream)?;
         let (tail, own) = (*tail, capturing.as_ref().map(|frontier| frontier.capture));
         if let Event::Captured(recorded) = state {
             return self.wait_for_captured(stream, own, recorded);

@@ -62,6 +62,12 @@ impl Function {
         matches!(self, Self::SetCondition | Self::Loop)
     }
 
+    /// The most dynamic shared memory that it may have without opting in to more.
+    #[doc(hidden)]
+    pub fn usual_shared_limit(self) -> u32 {
+        MAX_SHARED_BYTES - if self.mixes() { MIX_SHARED_BYTES } else { 0 }
+    }
+
     /// The size of its operands, unless they can have any.
     #[doc(hidden)]
     pub fn operand_size(self) -> Option<u32> {
@@ -128,13 +134,15 @@ pub struct Attributes {
     pub priority: Option<i32>,
     /// The blocks in each cluster.
     pub cluster: Option<Dim3>,
+    /// Whether it may start before the kernel ahead of it has ended. Only a stream takes this one.
+    pub programmatic: bool,
 }
 
 impl Attributes {
     /// The attributes that are set by these three arguments, and no others.
     #[doc(hidden)]
     pub fn new(cooperative: bool, priority: Option<i32>, cluster: Option<Dim3>) -> Self {
-        Self { cooperative, priority, cluster }
+        Self { cooperative, priority, cluster, programmatic: false }
     }
 
     /// These, with the ones that `other` sets.
@@ -144,6 +152,7 @@ impl Attributes {
             cooperative: self.cooperative || other.cooperative,
             priority: other.priority.or(self.priority),
             cluster: other.cluster.or(self.cluster),
+            programmatic: self.programmatic || other.programmatic,
         }
     }
 }
@@ -230,8 +239,12 @@ impl Kernel {
         if self.grid.volume().saturating_mul(self.block.volume()) > limits::THREADS {
             return Err(Undefined::too_large("threads in one kernel", limits::THREADS).into());
         }
-        let own_shared = if self.function.mixes() { MIX_SHARED_BYTES } else { 0 };
-        checks.require(Rule::KernelSharedLimit, self.shared <= MAX_SHARED_BYTES - own_shared)?;
+        let usual = self.function.usual_shared_limit();
+        let limit = world.shared_limit(self.function).unwrap_or(usual);
+        checks.require(Rule::KernelSharedLimit, self.shared <= limit)?;
+        if self.shared > usual {
+            checks.allow(Rule::KernelSharedOptIn)?;
+        }
         if self.arguments == Arguments::Packed {
             checks.allow(Rule::KernelPackedArguments)?;
         }

@@ -115,3 +115,32 @@ impl Memset {
         Ok(())
     }
 }
+
+/// A memset of bytes with three dimensions, which only a stream takes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct BoxMemset {
+    /// Its first slice.
+    pub slice: Memset,
+    /// The number of slices.
+    pub depth: u32,
+    /// Rows from one slice to the next.
+    pub rows: u32,
+}
+
+impl BoxMemset {
+    /// The same work as memsets with two dimensions, each with a name that is made from `name`. That
+    /// is how CUDA's runtime API does it: with one memset if the slices are dense.
+    #[doc(hidden)]
+    pub fn parts(&self, name: &Name) -> impl Iterator<Item = (Name, Memset)> {
+        let Self { slice, depth, rows } = self;
+        let (count, height) = match *rows == slice.height {
+            true => (1, slice.height.saturating_mul(*depth)),
+            false => (*depth, slice.height),
+        };
+        (0..count).map(move |z| {
+            let offset = z.saturating_mul(*rows).saturating_mul(slice.pitch);
+            let name = if z == 0 { name.clone() } else { format!("{name}-slice-{z}").into() };
+            (name, Memset { offset: offset.saturating_add(slice.offset), height, ..slice.clone() })
+        })
+    }
+}

@@ -20,7 +20,7 @@ pub use flaw::Flaw;
 pub use host::Host;
 pub use kernel::{Arguments, Attributes, Dim3, Function, Kernel};
 pub use memcpy::{Memcpy, MemoryType, Operand};
-pub use memset::Memset;
+pub use memset::{BoxMemset, Memset};
 pub use parameters::Parameters;
 pub use semaphore::SemaphoreValue;
 
@@ -342,6 +342,8 @@ pub(crate) trait World {
     fn semaphore(&self, name: &Name) -> Result<(), Stop>;
     /// The number of a conditional handle within its top-level graph.
     fn handle_number(&self, name: &Name) -> Result<u32, Stop>;
+    /// The dynamic shared memory that a kernel has opted in to, if it has.
+    fn shared_limit(&self, function: Function) -> Option<u32>;
 }
 
 /// Memory as one running node sees it. Each access fails if it races or is otherwise undefined.

@@ -36,10 +36,17 @@ struct Placed {
 
 pub(super) fn lower(case: &Case, prediction: &Prediction, out: &mut Output) {
     let mut empty_bodies = FxHashSet::default();
+    // A capture of ours inside one of the case's own would change which calls are allowed.
+    let mut capturing = FxHashSet::default();
     let mut next = 0;
     while let Some(step) = case.steps.get(next) {
         out.origin = next;
+        capturing.extend(step.action.capture_begun().map(|(stream, _)| stream));
+        if let Action::EndCapture { stream } = &step.action {
+            capturing.remove(stream);
+        }
         let (graph, into) = match &step.action {
+            _ if !capturing.is_empty() => (None, true),
             Action::CreateGraph { graph } => (Some(Path::root(graph.clone())), false),
             other => (other.block().filter(|&graph| empty_bodies.remove(graph)).cloned(), true),
         };

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Output, inexpressible};
-use crate::case::{Action, Case, Query, Route};
+use crate::case::{Action, Case, Query, Route, StateCall};
 use crate::graph::{Graph, Node};
 use crate::machine::Machine;
 use crate::op::Op;
@@ -56,7 +56,7 @@ pub(super) fn lower(case: &Case, out: &mut Output) -> Result<(), Undefined> {
                     lowering.launch(exec, &graph, stream)?;
                 }
             }
-            Action::BeginCapture { .. } => {
+            Action::BeginCapture { .. } | Action::BeginCaptureAfter { .. } => {
                 return Err(inexpressible(Route::Streams, "it captures a graph", index));
             }
             Action::Release { buffer } => {
@@ -70,6 +70,9 @@ pub(super) fn lower(case: &Case, out: &mut Output) -> Result<(), Undefined> {
             | Action::Signal { .. }
             | Action::Pause { .. }
             | Action::Sync(_)
+            | Action::EnqueueBox { .. }
+            | Action::AllocateBuffer { .. }
+            | Action::State(StateCall::Thread(_) | StateCall::AllowShared { .. })
             | Action::Query(Query::Semaphore { .. }) => lowering.push_work(action.clone()),
             Action::CreateGraph { .. }
             | Action::CreateHandle { .. }
@@ -90,6 +93,9 @@ pub(super) fn lower(case: &Case, out: &mut Output) -> Result<(), Undefined> {
             | Action::DestroyExec { .. }
             | Action::EndCapture { .. }
             | Action::Allocate
+            | Action::ReleaseObject { .. }
+            | Action::CopyAttributes { .. }
+            | Action::State(_)
             | Action::Query(_) => {}
         }
     }

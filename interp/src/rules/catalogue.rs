@@ -79,6 +79,8 @@ catalogue! {
         "No side of the grid or block is zero, the grid is at most 2^31-1 by 65,535 by 65,535, and the block at most 1,024 threads and 64 deep.";
     KernelSharedLimit "kernel.shared-limit", Observed, INVALID,
         "A block has at most 48 KiB of shared memory unless its function opts in to more.";
+    KernelSharedOptIn "kernel.shared-opt-in", [FUNCTION_ATTRIBUTES], Allows,
+        "A function can opt in to more shared memory, and its nodes and launches may then have that much.";
     KernelArgumentsGiven "kernel.arguments-given", Observed, INVALID,
         "A function that takes arguments must be given them.";
     KernelArgumentsOnce "kernel.arguments-once", [cu("cuGraphAddKernelNode")], INVALID,
@@ -95,6 +97,13 @@ catalogue! {
         "A cooperative kernel takes its arguments as a pointer array, not as a packed buffer.";
     KernelClusterShape "kernel.cluster-shape", Observed, Refuses(Status::INVALID_CLUSTER_SIZE),
         "A cluster has at most 8 blocks, and its sides divide those of the grid.";
+    KernelGetAttribute "kernel.get-attribute",
+        [cu("cuGraphKernelNodeGetAttribute"), hip("hipGraphKernelNodeGetAttribute")], Allows,
+        "A kernel node reports the value that an attribute was last given, or zero.";
+    KernelCopyAttributes "kernel.copy-attributes", Observed, INVALID,
+        "Attributes are copied between kernel nodes only, and a cluster size only to a grid that it divides. All of them are replaced, those that the source never set too.";
+    KernelProgrammatic "kernel.programmatic", [cu_type("CUlaunchAttributeID")], Allows,
+        "A programmatic launch may start before the kernel ahead of it has ended. Under capture, each of its edges from a kernel is a programmatic one.";
 
     MemcpyExtent "memcpy.extent", Observed, INVALID,
         "A copy node must copy at least one byte.";
@@ -127,6 +136,10 @@ catalogue! {
         "A memset may write pinned or registered host memory.";
     MemsetWideValue "memset.wide-value", Unspecified, Allows,
         "The bits of a memset value that do not fit an element are dropped.";
+    MemsetBox "memset.box", [hip_memory("hipMemset3DAsync")], Allows,
+        "A memset with three dimensions sets each row of each slice, and nothing between them.";
+    MemsetBoxNodes "memset.box-nodes", Unspecified, Allows,
+        "A captured memset with three dimensions may become one node or several.";
 
     BatchAlignment "batch.alignment", Observed, INVALID,
         "Each word of a batch is aligned to its size.";
@@ -153,6 +166,8 @@ catalogue! {
     ChildSnapshot "child.snapshot",
         [cu("cuGraphAddChildGraphNode"), hip("hipGraphAddChildGraphNode")], Allows,
         "A child node embeds a copy of its graph. The copy runs after the node's dependencies, and its successors wait for all of it.";
+    ChildSelf "child.self", Unspecified, Allows,
+        "A graph can embed a copy of itself, as it is at that moment.";
     ChildMove "child.move", [MOVED_CHILD], Allows,
         "A child node can take a graph over in place of copying it, and may then hold alloc and free nodes.";
     ChildContents "child.contents", [cu("cuGraphAddChildGraphNode")], UNSUPPORTED,
@@ -186,8 +201,10 @@ catalogue! {
     GraphSetParameters "graph.set-parameters",
         [cu("cuGraphNodeSetParams"), GUIDE_BUILDING, hip("hipGraphNodeSetParams")], Allows,
         "A setter on a graph changes that graph, and no executable graph made from it.";
+    GraphSetChild "graph.set-child", Observed, Allows,
+        "The generic setter on a child node of a graph embeds a copy of another graph, of any shape.";
     GraphUserObject "graph.user-object", [GUIDE_USER_OBJECTS], Allows,
-        "A user object lives while a graph, a copy of it or an unfinished launch holds it. An update swaps the old graph's objects for the new one's.";
+        "A user object lives while the host, a graph, a copy of that graph or an unfinished launch holds it. An update swaps the old graph's objects for the new one's.";
     GraphUserObjectRelease "graph.user-object-release", Observed, Allows,
         "The destructor of a user object runs soon after its last holder is gone.";
 
@@ -201,8 +218,15 @@ catalogue! {
         "An allocation lives from its alloc node until it is freed, beyond its launch, executable graph and graph.";
     AllocAutoFree "alloc.auto-free", [cu("cuGraphAddMemAllocNode")], Allows,
         "With auto-free, a launch first frees what earlier launches of the same nodes left allocated.";
+    AllocCounters "alloc.counters",
+        [cu("cuDeviceGetGraphMemAttribute"), cu("cuDeviceGraphMemTrim"),
+         hip("hipDeviceGetGraphMemAttribute"), hip("hipDeviceGraphMemTrim")],
+        Allows,
+        "The counters of graph memory cover the live graph allocations. With none, a trim brings the current ones to zero.";
+    AllocResetCounter "alloc.reset-counter", [cu("cuDeviceSetGraphMemAttribute")], INVALID,
+        "Only a high mark of graph memory can be reset, and it then starts from the current value.";
     FreeTarget "free.target", [cu("cuGraphAddMemFreeNode")], INVALID,
-        "A free node takes the address that an alloc node returned.";
+        "A free node, or a free under capture, takes the address that an alloc node returned.";
     FreeOnce "free.once", [cu("cuGraphAddMemAllocNode")], INVALID,
         "An allocation is freed once in its own graph, or else only in other graphs.";
     FreeHidesAddress "free.hides-address", Observed, INVALID,
@@ -230,15 +254,18 @@ catalogue! {
     InstantiateOptions "instantiate.options",
         [cu("cuGraphInstantiateWithParams"), cu("cuGraphUpload")], Allows,
         "Uploading, at instantiation or later, and per-node priorities change no result.";
+    InstantiateGetFlags "instantiate.get-flags",
+        [cu("cuGraphExecGetFlags"), hip("hipGraphExecGetFlags")], Allows,
+        "An executable graph reports the flags that it was instantiated with, except the one that uploads it.";
     InstantiateTopLevel "instantiate.top-level", [MOVED_CHILD],
         RefusesWith(Status::NOT_SUPPORTED, Reason::Error),
-        "A moved child graph cannot be instantiated by itself.";
+        "The graph inside a child node cannot be instantiated by itself.";
     InstantiateOnce "instantiate.once", [cu("cuGraphInstantiate"), cu_type("CUgraphNodeType")],
         RefusesWith(Status::NOT_SUPPORTED, Reason::Error),
         "A graph with alloc, free or conditional nodes has one executable graph at a time.";
     InstantiateAcyclic "instantiate.acyclic", [cu_type("CUgraphInstantiateResult")],
         RefusesWith(Status::INVALID_VALUE, Reason::InvalidStructure),
-        "A graph has no cycle. Cycles are found only here, and the oldest node on or behind one is blamed.";
+        "A graph has no cycle. Cycles are found only here, and the oldest node on or behind one is blamed, once empty nodes with at most one edge in or out have been bridged.";
     InstantiateHandlesUsed "instantiate.handles-used", Observed,
         RefusesWith(Status::INVALID_VALUE, Reason::HandleUnused),
         "Every conditional handle belongs to a node.";
@@ -265,8 +292,15 @@ catalogue! {
          hip_stream("hipStreamWaitEvent"), hip_stream("hipStreamSynchronize")],
         Allows,
         "A stream takes work, records of events and waits for recorded events. The host can poll a stream or an event, or wait for it.";
+    StreamLegacy "stream.legacy", [DEFAULT_STREAMS, hip_stream("hipStreamCreateWithFlags")], Allows,
+        "Work on the legacy default stream waits for the earlier work of all blocking streams, and their later work waits for it. The per-thread default stream is a blocking one.";
+    StreamBatchCopy "stream.batch-copy", [cu_memory("cuMemcpyBatchAsync")], INVALID,
+        "A batch of copies cannot go on the legacy default stream.";
     EventOrder "event.order", [cu_event("cuEventRecord"), cu("cuGraphAddEventWaitNode")], Allows,
         "A wait for an event, on a stream or as a node, follows the last record that was enqueued before it. With none it does not wait.";
+    EventElapsed "event.elapsed", [cu_event("cuEventElapsedTime"), hip_event("hipEventElapsedTime")],
+        Refuses(Status::INVALID_HANDLE),
+        "The time between two events needs a record of each, and covers the work between them.";
     SemaphoreSignal "semaphore.signal", [SIGNAL_SEMAPHORES], Allows,
         "A signal sets a timeline semaphore to the value that it was given.";
     WaitBlocks "wait.blocks", [cu("cuGraphAddExternalSemaphoresWaitNode"), WAIT_VALUE], Allows,
@@ -397,29 +431,69 @@ catalogue! {
     CaptureBeginIdle "capture.begin-idle", [cu_stream("cuStreamBeginCapture")],
         Refuses(Status::ILLEGAL_STATE),
         "A capture begins only on a stream that is not capturing.";
+    CaptureNotLegacy "capture.not-legacy", [cu_stream("cuStreamBeginCapture")],
+        Refuses(Status::CAPTURE_UNSUPPORTED),
+        "A capture cannot begin on the legacy default stream.";
+    CaptureImplicit "capture.implicit", [GUIDE_CAPTURE, hip_error("hipErrorStreamCaptureImplicit")],
+        Refuses(Status::CAPTURE_IMPLICIT),
+        "The legacy default stream cannot join a capture, nor be used while a blocking stream is capturing. The attempt invalidates the capture, unless it only asks whether that stream is capturing.";
+    CaptureDependencies "capture.dependencies",
+        [cu_stream("cuStreamUpdateCaptureDependencies"), hip("hipStreamUpdateCaptureDependencies")],
+        Refuses(Status::ILLEGAL_STATE),
+        "The nodes that the next work follows can be replaced or added to, on a stream that is capturing. Those that are replaced need not be joined.";
+    CaptureIntoAfter "capture.into-after",
+        [cu_stream("cuStreamBeginCaptureToGraph"), hip("hipStreamBeginCaptureToGraph")], Allows,
+        "A capture into a graph can start after nodes of that graph.";
+    CaptureEditGraph "capture.edit-graph", [cu_stream("cuStreamGetCaptureInfo")], Allows,
+        "A graph that is being captured can be read, copied and changed like any other.";
+    CaptureOwnsGraph "capture.owns-graph", [cu_stream("cuStreamGetCaptureInfo")],
+        Refuses(Status::ILLEGAL_STATE),
+        "A graph that is being captured cannot be destroyed, lose a node, or take a second capture.";
+    CaptureUnrelated "capture.unrelated", Observed, Allows,
+        "During a capture, other graphs can be built and destroyed, and executable graphs can be changed, uploaded and launched on other streams.";
     CaptureEndActive "capture.end-active", [cu_stream("cuStreamEndCapture")],
         Refuses(Status::ILLEGAL_STATE),
         "A capture ends only on a stream that is capturing.";
+    CaptureEndOrigin "capture.end-origin", [GUIDE_CAPTURE, hip_error("hipErrorStreamCaptureUnmatched")],
+        Refuses(Status::CAPTURE_UNMATCHED),
+        "A capture ends on the stream that began it. An attempt on another of its streams invalidates it.";
+    CaptureEndThread "capture.end-thread",
+        [cu_stream("cuStreamEndCapture"), hip_error("hipErrorStreamCaptureWrongThread")],
+        Refuses(Status::CAPTURE_WRONG_THREAD),
+        "Unless a capture is relaxed, the thread that began it must end it.";
+    CaptureEndedByOther "capture.ended-by-other", Observed, Allows,
+        "The refused attempt of another thread ends the capture all the same, without a graph.";
     CaptureJoined "capture.joined", [GUIDE_CAPTURE, hip_error("hipErrorStreamCaptureUnjoined")],
         Refuses(Status::CAPTURE_UNJOINED),
         "At its end, the stream that began a capture has waited for the work of every stream that joined it.";
     CaptureNoSync "capture.no-sync", [GUIDE_CAPTURE], Refuses(Status::CAPTURE_UNSUPPORTED),
         "A capturing stream cannot be synchronised or polled, nor can the whole device. The attempt invalidates the capture.";
     CaptureNoLaunch "capture.no-launch", Observed, Refuses(Status::CAPTURE_UNSUPPORTED),
-        "A graph cannot be launched on a capturing stream. The attempt invalidates the capture.";
+        "A graph cannot be launched or uploaded on a capturing stream. The attempt invalidates the capture.";
+    CaptureNoBatchCopy "capture.no-batch-copy", Observed, Refuses(Status::CAPTURE_UNSUPPORTED),
+        "A batch of copies cannot be captured. The capture goes on.";
     CaptureUnsafeCall "capture.unsafe-call",
         [cu_stream("cuThreadExchangeStreamCaptureMode"), HIP_GUIDE_CAPTURE],
         Refuses(Status::CAPTURE_UNSUPPORTED),
-        "Unless a capture is relaxed, its thread cannot allocate device memory. The attempt invalidates the capture.";
+        "Unless a capture or the mode of its thread is relaxed, that thread cannot allocate memory. The attempt invalidates the capture.";
     CaptureUnsafeSync "capture.unsafe-sync", Observed, Allows,
-        "Synchronising a stream that is not capturing counts as an unsafe call, as allocating does.";
+        "Synchronising or polling a stream or an event outside the capture counts as an unsafe call, as allocating does.";
+    CaptureUnsafeOther "capture.unsafe-other", Observed, Allows,
+        "So does freeing memory, allocating or freeing on a stream that is not capturing, destroying an executable graph, and instantiating without the upload flag.";
+    CaptureOtherThread "capture.other-thread", [cu_stream("cuThreadExchangeStreamCaptureMode")],
+        Refuses(Status::CAPTURE_UNSUPPORTED),
+        "A thread in global mode can make no unsafe call while another thread has a global capture. The attempt invalidates that capture.";
+    CaptureThreadMode "capture.thread-mode",
+        [cu_stream("cuThreadExchangeStreamCaptureMode"), hip("hipThreadExchangeStreamCaptureMode")],
+        Allows,
+        "Each thread has a capture mode, which starts as global. Exchanging it answers the old one.";
     CaptureRelaxed "capture.relaxed", [cu_stream("cuThreadExchangeStreamCaptureMode")], Allows,
-        "While all its captures are relaxed, a thread can allocate, write memory, and poll or wait for work outside them.";
+        "While no capture forbids it, a thread can allocate, write memory, and poll or wait for work outside them.";
     CaptureCapturedEvent "capture.captured-event",
         [GUIDE_CAPTURE, hip_error("hipErrorCapturedEvent")], Refuses(Status::CAPTURED_EVENT),
         "An event that was recorded in a running capture cannot be synchronised or polled. The attempt invalidates the capture.";
     CaptureStaleEvent "capture.stale-event", Observed, INVALID,
-        "An event that was last recorded in a finished capture cannot be waited for or polled.";
+        "An event that was last recorded in a finished or invalidated capture cannot be waited for, polled or timed. A wait invalidates the capture of its stream.";
     CaptureIsolation "capture.isolation",
         [GUIDE_CAPTURE, hip_error("hipErrorStreamCaptureIsolation")],
         Refuses(Status::CAPTURE_ISOLATION),
@@ -428,7 +502,7 @@ catalogue! {
         Refuses(Status::CAPTURE_MERGE),
         "A capturing stream cannot wait for another capture. The attempt invalidates both.";
     CaptureInvalidated "capture.invalidated", [GUIDE_CAPTURE], Refuses(Status::CAPTURE_INVALIDATED),
-        "An invalidated capture takes no more work, and ends without a graph. Its streams are usable again after that. Refused work invalidates a capture too.";
+        "An invalidated capture takes no more work, and ends without a graph. Its streams are usable again after that. A refused kernel invalidates a capture too.";
 
     CaseWellFormed "case.well-formed", Unspecified, Undefined,
         "A case uses only names that it has created and not destroyed, gives each kernel the memory that it needs, and ends every capture.";
@@ -441,9 +515,9 @@ catalogue! {
     RaceWriteWrite "race.write-write", [GUIDE_STRUCTURE, HIP_GUIDE_USING], Undefined,
         "Two writes of the same byte, conditional handle or semaphore are ordered likewise. Allocating and freeing count as writes.";
     MemoryUninitialised "memory.uninitialised", [GUIDE_MEMORY, GUIDE_CONDITIONALS], Undefined,
-        "The bytes of a graph allocation, and a conditional handle without a default, are written before they are read.";
+        "The bytes of memory that a step or a node allocates, and a conditional handle without a default, are written before they are read.";
     MemoryLifetime "memory.lifetime", [GUIDE_MEMORY, HIP_GUIDE_MEMORY], Undefined,
-        "A graph allocation is used only between its alloc and its free.";
+        "Memory is used only between its allocation and its free. A graph keeps the addresses that it was given.";
     StreamHostCopy "stream.host-copy", [SYNC_BEHAVIOR, hip_memory("hipMemcpyAsync")], Undefined,
         "Outside a graph, a copy has a device operand and no pageable one, since other copies need not keep stream order.";
     SemaphoreIncreases "semaphore.increases", Unspecified, Undefined,

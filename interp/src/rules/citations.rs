@@ -68,6 +68,10 @@ pub const SIGNAL_SEMAPHORES: Citation =
     nvidia!("cuSignalExternalSemaphoresAsync", "cuda-driver-api/group__CUDA__EXTRES__INTEROP.html");
 pub const SYNC_BEHAVIOR: Citation =
     nvidia!("API synchronization behavior", "cuda-driver-api/api-sync-behavior.html");
+pub const DEFAULT_STREAMS: Citation =
+    nvidia!("Stream synchronization behavior", "cuda-driver-api/stream-sync-behavior.html");
+pub const FUNCTION_ATTRIBUTES: Citation =
+    nvidia!("cuFuncSetAttribute", "cuda-driver-api/group__CUDA__EXEC.html");
 pub const EXEC_UPDATE: Citation = cu("cuGraphExecUpdate");
 pub const MOVED_CHILD: Citation = cu_type("CUgraphChildGraphNodeOwnership");
 
@@ -93,6 +97,10 @@ pub const fn hip(function: &'static str) -> Citation {
 
 pub const fn hip_stream(function: &'static str) -> Citation {
     amd!(function, "reference/hip_runtime_api/modules/stream_management.html")
+}
+
+pub const fn hip_event(function: &'static str) -> Citation {
+    amd!(function, "reference/hip_runtime_api/modules/event_management.html")
 }
 
 pub const fn hip_memory(function: &'static str) -> Citation {

@@ -9,8 +9,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fields::Fields;
 use super::{FORMAT, Parsed, Result, Span, StepSpans, SyntaxError, read_document};
-use crate::case::{Action, Buffer, Case, Initial, MAIN_STREAM, Semaphore, Space};
-use crate::{Name, Path, suggest};
+use crate::case::{
+    Action, Buffer, Case, Form, Forms, Initial, MAIN_STREAM, Semaphore, Space, StreamKind,
+};
+use crate::{Keyword, Name, Path, suggest};
 
 /// Reads the cases of a file.
 pub fn parse(text: &str) -> Result<Vec<Parsed>> {
@@ -60,6 +62,17 @@ fn read_format(line: Option<Fields>) -> Result<()> {
     line.finish()
 }
 
+fn forms(line: &mut Fields) -> Result<Forms> {
+    let list = line.or("forms", String::new())?;
+    let form = |word: &str| {
+        Form::parse(word).ok_or_else(|| {
+            let help = suggest(word, Form::ALL.iter().map(|form| form.as_str()));
+            line.error_at("forms", format!("`{word}` is no form of the calls")).help(help)
+        })
+    };
+    list.split_whitespace().map(form).collect::<Result<_>>().map(Forms)
+}
+
 /// The state of reading one case.
 #[derive(Default)]
 pub(super) struct Reader<'a> {
@@ -77,10 +90,10 @@ pub(super) struct Reader<'a> {
     pub waiting_blocks: FxHashMap<Name, Vec<Fields<'a>>>,
     /// Those whose node has come since, by their place in the text.
     pub ready_blocks: BTreeMap<usize, (Name, Fields<'a>)>,
-    /// The streams on which a capture has begun and not ended.
-    pub capturing: FxHashSet<Name>,
-    /// The graph of the latest capture, which gets the bodies of conditional nodes on streams.
-    pub last_captured: Option<Path>,
+    /// The streams on which a capture has begun and not ended, each with its step and its graph.
+    pub capturing: FxHashMap<Name, (usize, Path)>,
+    /// Those streams by the steps. A stream that began no capture is taken to be in the latest.
+    pub capture_order: BTreeMap<usize, Name>,
     /// Names with a slash or space in them, which paths and lists must not split.
     pub odd_names: FxHashSet<Name>,
 }
@@ -97,6 +110,7 @@ impl<'a> Reader<'a> {
         let mut reader = Self::default();
         reader.case.name = line.argument::<Name>("a name")?.into();
         reader.case.route = line.get("route")?.unwrap_or_default();
+        reader.case.forms = forms(line)?;
         for mut statement in line.block() {
             reader.find_body_names(&mut statement);
         }
@@ -117,6 +131,8 @@ impl<'a> Reader<'a> {
             "buffer" => self.buffer(&mut line)?,
             "stream" => {
                 let name = self.declare("stream", &mut line)?;
+                let kind = line.get("kind")?.filter(|&kind| kind != StreamKind::NonBlocking);
+                self.case.stream_kinds.extend(kind.map(|kind| (name.clone(), kind)));
                 self.case.streams.extend((name != MAIN_STREAM).then_some(name));
             }
             "event" => {

@@ -9,9 +9,10 @@ use crate::case::{Action, Dependency, Edge, EdgeData};
 use crate::op::Op;
 use crate::{Name, Path};
 
-const EDIT_WORDS: [&str; 7] = [
+const EDIT_WORDS: [&str; 8] = [
     "handle",
     "user-object",
+    "release-object",
     "remove-node",
     "add-edge",
     "add-edges",
@@ -65,6 +66,9 @@ impl<'a> Reader<'a> {
                 Action::CreateHandle { graph, handle, default: line.get("default")? }
             }
             "user-object" => Action::Retain { graph, object: line.argument("a name")? },
+            "release-object" => {
+                Action::ReleaseObject { graph, object: line.argument("a user object")? }
+            }
             "remove-node" => Action::RemoveNode { graph, node: line.argument("a node")? },
             "add-edge" => Action::AddEdges { graph, edges: vec![self.edge(&mut line)?] },
             "remove-edge" => Action::RemoveEdges { graph, edges: vec![self.edge(&mut line)?] },

@@ -86,6 +86,7 @@ pub(super) fn attributes(line: &mut Fields) -> Result<Attributes> {
         cooperative: line.or("cooperative", false)?,
         priority: line.get("priority")?,
         cluster: dim3(line, "cluster")?,
+        programmatic: line.or("programmatic", false)?,
     })
 }
 

@@ -6,10 +6,11 @@ use super::fields::take;
 use super::parse::Reader;
 use super::parse_expect::bytes;
 use super::parse_op::{NODE_WORDS, attributes};
-use crate::case::{Action, InstantiateFlags, MAIN_STREAM, Query, Scope};
+use crate::case::{Action, InstantiateFlags, MAIN_STREAM, Query, Scope, StateCall};
+use crate::op::{BoxMemset, Op};
 use crate::{Name, Path, suggest};
 
-const CASE_WORDS: [&str; 26] = [
+const CASE_WORDS: [&str; 35] = [
     "buffer",
     "stream",
     "event",
@@ -36,6 +37,15 @@ const CASE_WORDS: [&str; 26] = [
     "allocate",
     "sync",
     "query",
+    "copy-attributes",
+    "thread",
+    "exchange-mode",
+    "capture-after",
+    "allow-shared",
+    "trim",
+    "reset",
+    "retain-object",
+    "release-object",
 ];
 
 keywords! {
@@ -49,10 +59,19 @@ keywords! {
         Event = "event",
         Semaphore = "semaphore",
         Released = "released",
+        Edges = "edges",
+        Roots = "roots",
+        Dependents = "dependents",
+        Attribute = "attribute",
+        Flags = "flags",
+        GraphMemory = "graph-memory",
+        Elapsed = "elapsed",
     }
 }
 
 const AN_EXEC: &str = "an executable graph";
+const AN_OBJECT: &str = "a user object";
+const A_COUNTER: &str = "a counter of graph memory";
 
 fn stream(line: &mut Fields) -> Result<Name> {
     line.or("stream", MAIN_STREAM)
@@ -99,7 +118,9 @@ impl Reader<'_> {
             "begin-capture" => self.begin_capture(line)?,
             "end-capture" => {
                 let stream = stream(line)?;
-                self.capturing.remove(&stream);
+                if let Some((step, _)) = self.capturing.remove(&stream) {
+                    self.capture_order.remove(&step);
+                }
                 Action::EndCapture { stream }
             }
             "write" => {
@@ -113,7 +134,32 @@ impl Reader<'_> {
             },
             "pause" => Action::Pause { microseconds: line.require("delay-us")? },
             "release" => Action::Release { buffer: line.argument("a buffer")? },
-            "allocate" => Action::Allocate,
+            "allocate" => match line.optional_argument()? {
+                Some(buffer) => Action::AllocateBuffer { buffer, row: line.get("row")? },
+                None => Action::Allocate,
+            },
+            "copy-attributes" => {
+                let node = self.graph_node(line)?;
+                let graph = line.or("from-graph", node[0].clone())?;
+                let from = self.segments(&line.require::<Name>("from")?);
+                let from = self.path(&graph).iter().cloned().chain(from).collect();
+                Action::CopyAttributes { node, from }
+            }
+            "thread" => Action::State(StateCall::Thread(line.argument("`main` or `other`")?)),
+            "exchange-mode" => Action::State(StateCall::ExchangeMode(line.argument("a mode")?)),
+            "capture-after" => Action::State(StateCall::CaptureAfter {
+                nodes: self.list(&line.optional_argument::<String>()?.unwrap_or_default()),
+                add: line.or("add", false)?,
+                stream: stream(line)?,
+            }),
+            "allow-shared" => Action::State(StateCall::AllowShared {
+                function: line.require("fn")?,
+                bytes: line.require("shared")?,
+            }),
+            "trim" => Action::State(StateCall::Trim),
+            "reset" => Action::State(StateCall::Reset(line.argument(A_COUNTER)?)),
+            "retain-object" => Action::State(StateCall::RetainObject(line.argument(AN_OBJECT)?)),
+            "release-object" => Action::State(StateCall::ReleaseObject(line.argument(AN_OBJECT)?)),
             "sync" => Action::Sync(match (line.get("stream")?, line.get("event")?) {
                 (None, None) => Scope::All,
                 (Some(stream), None) => Scope::Stream(stream),
@@ -178,15 +224,32 @@ impl Reader<'_> {
         if let Some(body) = self.bodies.get_mut(&name) {
             body.has_block = true;
         }
-        self.capturing.insert(stream.clone());
-        self.last_captured = Some(graph.clone());
-        Ok(Action::BeginCapture { stream, graph, into, mode })
+        if !self.capturing.contains_key(&stream) {
+            self.capturing.insert(stream.clone(), (self.case.steps.len(), graph.clone()));
+            self.capture_order.insert(self.case.steps.len(), stream.clone());
+        }
+        match line.get::<String>("after")? {
+            None => Ok(Action::BeginCapture { stream, graph, into, mode }),
+            Some(after) if into => {
+                Ok(Action::BeginCaptureAfter { stream, graph, after: self.list(&after), mode })
+            }
+            Some(_) => Err(line.error_at("after", format!("the new graph `{name}` has no nodes"))),
+        }
     }
 
     fn enqueue(&mut self, line: &mut Fields, children: &mut Vec<Fields>) -> Result<Action> {
         let (node, stream) = (line.argument("a name")?, stream(line)?);
         let op = self.op(line, children, true)?;
-        let graph = self.last_captured.clone().unwrap_or_else(|| Path::root(stream.clone()));
+        if let Op::Memset(slice) = &op
+            && let Some(depth) = line.get("depth")?
+        {
+            let memset =
+                BoxMemset { slice: slice.clone(), depth, rows: line.or("rows", slice.height)? };
+            return Ok(Action::EnqueueBox { stream, node, memset });
+        }
+        let latest = || self.capturing.get(self.capture_order.values().next_back()?);
+        let capture = self.capturing.get(&stream).or_else(latest);
+        let graph = capture.map_or_else(|| Path::root(stream.clone()), |(_, graph)| graph.clone());
         self.declare_node(&graph, &node, &op, line)?;
         Ok(Action::Enqueue { stream, node, op: op.into() })
     }
@@ -206,8 +269,24 @@ impl Reader<'_> {
             Subject::Event => Query::Event { event: line.argument("an event")? },
             Subject::Semaphore => Query::Semaphore { semaphore: line.argument("a semaphore")? },
             Subject::Released => Query::Released {
-                object: line.argument("a user object")?,
+                object: line.argument(AN_OBJECT)?,
                 wait_ms: line.or("wait-ms", 0)?,
+            },
+            Subject::Edges => Query::Edges { graph: self.path(&line.argument::<Name>("a graph")?) },
+            Subject::Roots => Query::Roots { graph: self.path(&line.argument::<Name>("a graph")?) },
+            Subject::Dependents => Query::Dependents { node: self.graph_node(line)? },
+            Subject::Attribute => {
+                Query::Attribute { node: self.graph_node(line)?, attribute: line.require("name")? }
+            }
+            Subject::Flags => Query::Flags { exec: line.argument(AN_EXEC)? },
+            Subject::GraphMemory => Query::GraphMemory {
+                counter: line.argument(A_COUNTER)?,
+                at_least: line.or("at-least", 1)?,
+            },
+            Subject::Elapsed => Query::Elapsed {
+                start: line.argument("two events")?,
+                end: line.argument("two events")?,
+                at_least_us: line.or("at-least-us", 0)?,
             },
         })
     }

@@ -6,9 +6,10 @@ use super::print_op::{attributes, is_listable};
 use super::printer::{Printer, bodies};
 use crate::case::{
     Action, Buffer, CaptureMode, Case, Dependency, Edge, Expect, Initial, InstantiateFlags,
-    MAIN_STREAM, Query, Route, Scope, Space, Step,
+    MAIN_STREAM, Query, Route, Scope, Space, StateCall, Step,
 };
-use crate::{Name, Path};
+use crate::op::{BoxMemset, Op};
+use crate::{Keyword, Name, Path};
 
 /// A whole case file.
 pub fn print<'a>(cases: impl IntoIterator<Item = &'a Case>) -> String {
@@ -28,8 +29,13 @@ pub fn print_case(case: &Case) -> String {
 pub fn case_line(case: &Case) -> Line {
     let route = (case.route != Route::Typed).then_some(case.route);
     let mut line = Line::new("case").argument(&case.name).optional("route", route);
+    let forms: Vec<&str> = case.forms.0.iter().map(|form| form.as_str()).collect();
+    line = line.optional("forms", (!forms.is_empty()).then(|| forms.join(" ")));
     line.block.extend(case.buffers.iter().map(buffer));
-    line.block.extend(case.streams.iter().map(|name| Line::new("stream").argument(name)));
+    let main = case.stream_kinds.keys().filter(|&name| *name == MAIN_STREAM);
+    line.block.extend(main.chain(&case.streams).map(|name| {
+        Line::new("stream").argument(name).optional("kind", case.stream_kinds.get(name))
+    }));
     line.block.extend(case.events.iter().map(|name| Line::new("event").argument(name)));
     let semaphores = case.semaphores.iter();
     line.block.extend(
@@ -40,7 +46,7 @@ pub fn case_line(case: &Case) -> Line {
 }
 
 /// A function that writes the parameters of a node of `case` as its file would, on one line.
-pub fn parameter_printer(case: &Case) -> impl Fn(&crate::op::Op) -> String {
+pub fn parameter_printer(case: &Case) -> impl Fn(&Op) -> String {
     let printer = Printer::new(case);
     move |op| {
         let mut text = String::new();
@@ -87,13 +93,11 @@ impl<'a> Printer<'a> {
 
     fn action(&self, action: &Action) -> Line {
         let line = Line::new(action.keyword());
-        let on = |line: Line, stream: &Name| {
-            line.optional("stream", (*stream != MAIN_STREAM).then_some(stream))
-        };
         match action {
             Action::CreateGraph { graph: name }
             | Action::RemoveNode { node: name, .. }
             | Action::Retain { object: name, .. }
+            | Action::ReleaseObject { object: name, .. }
             | Action::DestroyExec { exec: name }
             | Action::Release { buffer: name } => line.argument(name),
             Action::CreateHandle { handle, default, .. } => {
@@ -151,20 +155,48 @@ impl<'a> Printer<'a> {
             Action::Sync(Scope::Stream(stream)) => line.text("stream", stream),
             Action::Sync(Scope::Event(event)) => line.text("event", event),
             Action::Query(query) => self.query(line, query),
+            Action::CopyAttributes { node, from } => {
+                let other = from.first().filter(|&graph| Some(graph) != node.first());
+                graph_node(line, node).optional("from-graph", other).text("from", from.relative())
+            }
+            Action::BeginCaptureAfter { stream, graph, after, mode } => {
+                let mode = (*mode != CaptureMode::Global).then_some(mode);
+                let line = line.argument(self.path(graph)).text("after", after.join(" "));
+                on(line, stream).optional("mode", mode)
+            }
+            Action::EnqueueBox { stream, node, memset: BoxMemset { slice, depth, rows } } => {
+                let line = self.op(line.argument(node), &Op::Memset(slice.clone()));
+                on(line.raw("depth", depth).number("rows", *rows, slice.height), stream)
+            }
+            Action::AllocateBuffer { buffer, row } => {
+                row.iter().fold(line.argument(buffer), |line, row| line.raw("row", row))
+            }
+            Action::State(call) => state_call(line, call),
         }
     }
 
     fn query(&self, line: Line, query: &Query) -> Line {
+        let line = line.argument(query.keyword());
         match query {
-            Query::Topology { graph } => line.argument("topology").argument(self.path(graph)),
-            Query::Parameters { node } => graph_node(line.argument("parameters"), node),
-            Query::Enabled { exec, node } => self.exec_node(line.argument("enabled"), exec, node),
-            Query::Capture { stream } => line.argument("capture").argument(stream),
-            Query::Stream { stream } => line.argument("stream").argument(stream),
-            Query::Event { event } => line.argument("event").argument(event),
-            Query::Semaphore { semaphore } => line.argument("semaphore").argument(semaphore),
+            Query::Topology { graph } | Query::Edges { graph } | Query::Roots { graph } => {
+                line.argument(self.path(graph))
+            }
+            Query::Parameters { node } | Query::Dependents { node } => graph_node(line, node),
+            Query::Attribute { node, attribute } => graph_node(line, node).text("name", attribute),
+            Query::Enabled { exec, node } => self.exec_node(line, exec, node),
+            Query::Capture { stream: name }
+            | Query::Stream { stream: name }
+            | Query::Event { event: name }
+            | Query::Semaphore { semaphore: name }
+            | Query::Flags { exec: name } => line.argument(name),
             Query::Released { object, wait_ms } => {
-                line.argument("released").argument(object).number("wait-ms", *wait_ms, 0)
+                line.argument(object).number("wait-ms", *wait_ms, 0)
+            }
+            Query::GraphMemory { counter, at_least } => {
+                line.argument(counter).number("at-least", *at_least, 1)
+            }
+            Query::Elapsed { start, end, at_least_us } => {
+                line.argument(start).argument(end).number("at-least-us", *at_least_us, 0)
             }
         }
     }
@@ -197,6 +229,26 @@ impl<'a> Printer<'a> {
             .number("to-port", data.to_port, 0)
             .number("type", data.kind, 0)
             .number("reserved", data.reserved, 0)
+    }
+}
+
+fn on(line: Line, stream: &Name) -> Line {
+    line.optional("stream", (*stream != MAIN_STREAM).then_some(stream))
+}
+
+fn state_call(line: Line, call: &StateCall) -> Line {
+    match call {
+        StateCall::Thread(thread) => line.argument(thread),
+        StateCall::ExchangeMode(mode) => line.argument(mode),
+        StateCall::CaptureAfter { stream, nodes, add } => {
+            on(line.argument(nodes.join(" ")).flag("add", *add), stream)
+        }
+        StateCall::AllowShared { function, bytes } => {
+            line.text("fn", function).raw("shared", bytes)
+        }
+        StateCall::Trim => line,
+        StateCall::Reset(counter) => line.argument(counter),
+        StateCall::RetainObject(object) | StateCall::ReleaseObject(object) => line.argument(object),
     }
 }
 

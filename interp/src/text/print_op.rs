@@ -16,6 +16,7 @@ pub(super) fn is_listable(name: &Name) -> bool {
 
 pub(super) fn attributes(line: Line, attributes: Attributes) -> Line {
     let line = line.flag("cooperative", attributes.cooperative);
+    let line = line.flag("programmatic", attributes.programmatic);
     let line = attributes.priority.iter().fold(line, |line, value| line.raw("priority", value));
     attributes.cluster.iter().fold(line, |line, &cluster| dim3(line, "cluster", cluster))
 }

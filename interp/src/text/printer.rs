@@ -31,9 +31,8 @@ impl<'a> Printer<'a> {
             Action::Instantiate { exec, graph, .. } => Some((exec, graph.first()?)),
             _ => None,
         };
-        let filled = |action: &'a Action| match action {
-            Action::BeginCapture { graph, .. } => graph.last(),
-            _ => action.block()?.last(),
+        let filled = |action: &'a Action| {
+            action.capture_begun().map(|(_, graph)| graph).or(action.block())?.last()
         };
         Self {
             buffer_sizes: case.buffers.iter().map(|buffer| (&buffer.name, buffer.size)).collect(),

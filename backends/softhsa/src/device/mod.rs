@@ -11,7 +11,7 @@ mod stall;
 mod threads;
 mod watches;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -95,6 +95,8 @@ pub struct Device {
     state: Mutex<State>,
     polls: AtomicU32,
     started: Instant,
+    /// The nanoseconds of the kernels' delays, which the clock shows although nobody waits for them.
+    skipped: AtomicU64,
 }
 
 static DEVICE: LazyLock<Device> = LazyLock::new(|| {
@@ -143,7 +145,12 @@ impl Device {
             is_in_handler: false,
             handler_thread: 0,
         };
-        Self { state: Mutex::new(state), polls: AtomicU32::new(0), started: Instant::now() }
+        Self {
+            state: Mutex::new(state),
+            polls: AtomicU32::new(0),
+            started: Instant::now(),
+            skipped: AtomicU64::new(0),
+        }
     }
 
     fn lock(&self) -> Locked<'_> {
@@ -152,7 +159,7 @@ impl Device {
 
     /// Nanoseconds since the start. HIP takes zero for "no time recorded".
     pub fn timestamp(&self) -> u64 {
-        self.started.elapsed().as_nanos() as u64 + 1
+        self.started.elapsed().as_nanos() as u64 + self.skipped.load(SeqCst) + 1
     }
 
     /// The queue lives until [`Device::destroy_queue`].
@@ -378,15 +385,21 @@ impl Device {
         self.try_step(state, goal).unwrap_or_else(|stop| stop.exit())
     }
 
+    fn skip_delay(&self, operation: &crate::work::Operation) {
+        self.skipped.fetch_add(operation.delay_us().saturating_mul(1000), SeqCst);
+    }
+
     fn try_step(&self, state: &mut Locked, goal: Option<&Signal>) -> Result<bool, Stop> {
         let mut memory = memory();
         match state.schedule.next(goal, |work| work.operation.progress(&memory)) {
             None => return Ok(false),
             Some(Step::Advance(work)) => {
+                self.skip_delay(&work.operation);
                 work.operation = work.start(&memory)?.advance(&mut memory)?
             }
             Some(Step::Finish(mut packet)) => {
                 let started_at = self.timestamp();
+                self.skip_delay(&packet.work.operation);
                 packet.work.start(&memory)?.write(&mut memory)?;
                 if let Some(signal) = packet.completion {
                     if packet.calls_host() {

@@ -72,14 +72,15 @@ fn amd_info(agent: u64, attribute: u32) -> Option<Info> {
         0xa00b => Info::U32(4),                            // NUM_SIMDS_PER_CU
         0xa00e => Info::Bytes(FLUSH_REGISTERS.iter().flat_map(address).collect()), // HDP_FLUSH
         0xa00f | 0xa012 => Info::U32(0),                   // DOMAIN, ASIC_REVISION
-        0xa010 | 0xa013 => Info::Bool(false), // COOPERATIVE_QUEUES, SVM_DIRECT_HOST_ACCESS
-        0xa011 => Info::c_string("GPU-0000000000000001"), // UUID
-        0xa015 => Info::U64(memory().available()), // MEMORY_AVAIL
-        0xa016 => Info::U64(TICKS_PER_SECOND), // TIMESTAMP_FREQUENCY
-        0xa10a => Info::U32(2),               // NUM_SDMA_ENG
-        0xa111 => Info::U32(gpu().dies),      // NUM_XCC
-        0xa114 => Info::U64(0),               // MEMORY_PROPERTIES
-        0xa116 => Info::U64(1 << 30),         // SCRATCH_LIMIT_MAX
+        0xa010 => Info::Bool(true),                        // COOPERATIVE_QUEUES
+        0xa011 => Info::c_string("GPU-0000000000000001"),  // UUID
+        0xa013 => Info::Bool(false),                       // SVM_DIRECT_HOST_ACCESS
+        0xa015 => Info::U64(memory().available()),         // MEMORY_AVAIL
+        0xa016 => Info::U64(TICKS_PER_SECOND),             // TIMESTAMP_FREQUENCY
+        0xa10a => Info::U32(2),                            // NUM_SDMA_ENG
+        0xa111 => Info::U32(gpu().dies),                   // NUM_XCC
+        0xa114 => Info::U64(0),                            // MEMORY_PROPERTIES
+        0xa116 => Info::U64(1 << 30),                      // SCRATCH_LIMIT_MAX
         _ => return None,
     })
 }

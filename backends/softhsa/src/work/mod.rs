@@ -118,13 +118,13 @@ pub enum Operation {
         /// The sources after the first.
         more: Vec<Extent>,
         salt: u32,
-        is_slow: bool,
+        delay_us: u64,
     },
     Add {
         dst: Extent,
         src: Extent,
         salt: u32,
-        is_slow: bool,
+        delay_us: u64,
     },
     /// The second half of `Mix`.
     Spread {
@@ -153,6 +153,14 @@ pub enum Progress {
 }
 
 impl Operation {
+    /// How many microseconds a GPU would spend in it on purpose.
+    pub fn delay_us(&self) -> u64 {
+        match self {
+            Self::Mix { delay_us, .. } | Self::Add { delay_us, .. } => *delay_us,
+            _ => 0,
+        }
+    }
+
     /// It has the host's addresses, since memory that is pinned twice has two on the device.
     pub fn footprint(&self, memory: &Memory) -> Footprint {
         let on_host = |range: Range<u64>| {
@@ -181,8 +189,8 @@ impl Operation {
                 touching(0..0, *dst..advance(*dst, bytes.len() as u64, 1))
             }
             Self::Spread { dst, .. } => touching(0..0, dst.span()),
-            Self::Mix { dst, src, is_slow, .. } | Self::Add { dst, src, is_slow, .. } => {
-                Footprint { reads: src.span(), writes: dst.span(), is_slow: *is_slow }
+            Self::Mix { dst, src, delay_us, .. } | Self::Add { dst, src, delay_us, .. } => {
+                Footprint { reads: src.span(), writes: dst.span(), is_slow: *delay_us > 0 }
             }
         }
     }

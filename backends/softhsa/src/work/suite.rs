@@ -24,7 +24,7 @@ pub(super) fn decode(name: &str, arguments: &Arguments) -> Result<Operation, Sto
                 src: Extent::linear(src, src_size),
                 more: more.map(|&[start, size]| Extent::linear(start, size)).collect(),
                 salt: salt as u32,
-                is_slow: delay > 0,
+                delay_us: delay,
             })
         }
         ("graphcts_add", 4) => {
@@ -33,7 +33,7 @@ pub(super) fn decode(name: &str, arguments: &Arguments) -> Result<Operation, Sto
                 dst: Extent::linear(dst, 4),
                 src: Extent::linear(src, if src == 0 { 0 } else { 4 }),
                 salt: salt as u32,
-                is_slow: delay > 0,
+                delay_us: delay,
             })
         }
         ("graphcts_shape", 2) => shape(arguments),
@@ -47,7 +47,7 @@ fn mix([dst, src, dst_size, src_size, salt, delay]: [u64; 6]) -> Operation {
         src: Extent::linear(src, src_size),
         more: Vec::new(),
         salt: salt as u32,
-        is_slow: delay > 0,
+        delay_us: delay,
     }
 }
 

@@ -165,6 +165,44 @@ faults! {
     ElseNeverRuns = "else-never-runs",
     /// A graph with an empty conditional body never ends.
     EmptyBodyHangs = "empty-body-hangs",
+
+    // Default streams, threads, and the other forms of calls.
+    /// The legacy default stream is ordered with no other stream.
+    LegacyStreamIsNonBlocking = "legacy-stream-is-non-blocking",
+    /// The per-thread default stream is not ordered with the legacy one.
+    PerThreadStreamIsNonBlocking = "per-thread-stream-is-non-blocking",
+    /// A graph that is launched on the legacy default stream does not keep its order.
+    LegacyLaunchOvertakes = "legacy-launch-overtakes",
+    /// A launch does not wait for a copy ahead of it on its stream.
+    LaunchOvertakesUpload = "launch-overtakes-upload",
+    /// The instantiate call with five arguments always fails.
+    ClassicInstantiateRefused = "classic-instantiate-refused",
+    /// A setter has no effect on a kernel that is named by its host function.
+    HostFunctionSetterIgnored = "host-function-setter-ignored",
+    /// What a kernel's getter returns has a wrong argument, which a setter then takes over.
+    GetterLosesArguments = "getter-loses-arguments",
+    /// Work that a second thread puts on a capturing stream runs at once.
+    OtherThreadNotCaptured = "other-thread-not-captured",
+    /// The capture mode of a thread stays global.
+    ThreadModeIgnored = "thread-mode-ignored",
+    /// Ending a capture succeeds on a stream that only joined it.
+    WrongStreamEndsCapture = "wrong-stream-ends-capture",
+    /// Adding to a capture's dependencies replaces them.
+    CaptureDependenciesReplaced = "capture-dependencies-replaced",
+    /// A capture into a graph starts after no node.
+    CaptureIgnoresFirstDependencies = "capture-ignores-first-dependencies",
+    /// A memset with three dimensions stops after one slice.
+    BoxMemsetOneSlice = "box-memset-one-slice",
+    /// Opting in to more shared memory has no effect.
+    SharedOptInIgnored = "shared-opt-in-ignored",
+    /// Trimming gives no graph memory back.
+    TrimDoesNothing = "trim-does-nothing",
+    /// No time passes between two events.
+    ElapsedTimeIsZero = "elapsed-time-is-zero",
+    /// A graph lists only its first root.
+    RootsIncomplete = "roots-incomplete",
+    /// The host cannot keep a user object alive.
+    HostReferenceIgnored = "host-reference-ignored",
 }
 
 impl Fault {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use graphcts_interp::case::{Action, InstantiateFlags};
+use graphcts_interp::case::{Action, Forms, InstantiateFlags, StateCall, StreamKind, Thread};
 use graphcts_interp::op::Op;
 use graphcts_interp::{Name, Path};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,6 +12,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) struct History {
     /// Whether the case goes by the generic route.
     pub is_generic: bool,
+    /// Its forms, and the kinds of its streams.
+    pub forms: Forms,
+    pub stream_kinds: BTreeMap<Name, StreamKind>,
+    pub thread: Thread,
     pub has_lost_an_edge: bool,
     nodes: BTreeMap<Path, Node>,
     sizes: FxHashMap<Path, usize>,
@@ -73,7 +77,8 @@ impl History {
                 }
             }
             _ if !succeeded => {}
-            Action::BeginCapture { stream, graph, .. } => {
+            Action::BeginCapture { stream, graph, .. }
+            | Action::BeginCaptureAfter { stream, graph, .. } => {
                 self.origins.insert(stream.clone());
                 self.capturing.insert(stream.clone(), graph.clone());
             }
@@ -121,6 +126,7 @@ impl History {
                 exec.disabled.remove(node);
                 exec.disabled.extend((!enabled).then(|| node.clone()));
             }),
+            Action::State(StateCall::Thread(thread)) => self.thread = *thread,
             Action::DestroyExec { exec } => drop(self.execs.remove(exec)),
             _ => {}
         }

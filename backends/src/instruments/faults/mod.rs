@@ -8,6 +8,7 @@ mod catalogue;
 mod history;
 mod life;
 mod order;
+mod programs;
 mod update;
 mod work;
 
@@ -56,7 +57,13 @@ impl Faulty {
 
     fn misbehave(&mut self, mut action: Action) -> Reply {
         work::corrupt(self.fault, &self.history, &mut action);
-        let kinds = [order::intercept, update::intercept, capture::intercept, life::intercept];
+        let kinds = [
+            order::intercept,
+            update::intercept,
+            capture::intercept,
+            life::intercept,
+            programs::intercept,
+        ];
         let reply = kinds.into_iter().find_map(|intercept| intercept(self, &mut action));
         reply.unwrap_or_else(|| self.inner.call(&action))
     }
@@ -76,6 +83,9 @@ impl Runtime for Faulty {
         let mut case = case.clone();
         case.streams.push(STRAY_STREAM);
         self.history.is_generic = case.route == graphcts_interp::case::Route::Generic;
+        (self.history.forms, self.history.stream_kinds) =
+            (case.forms.clone(), case.stream_kinds.clone());
+        programs::declare(self.fault, &mut case);
         self.inner.begin(&case, overrun)
     }
 
@@ -99,6 +109,10 @@ impl Runtime for Faulty {
 
     fn memory_use(&self) -> MemoryUse {
         self.inner.memory_use()
+    }
+
+    fn is_spoilt(&self) -> bool {
+        self.inner.is_spoilt()
     }
 
     fn lacks(&self, function: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use graphcts_interp::case::{Action, Case, Dependency};
+use graphcts_interp::case::{Action, Case, Dependency, StateCall};
 use graphcts_interp::{Name, Path};
 
 /// Where a stream or an event is in a capture.
@@ -43,6 +43,13 @@ impl Captures {
                 let mut after: Vec<_> = last_mentions.map(Dependency::on).collect();
                 after.reverse();
                 *action = Action::AddNode { graph: graph.clone(), node, op, after, flaw: None };
+            }
+            Action::State(StateCall::CaptureAfter { stream, nodes, add })
+                if let Some(at) = self.streams.get_mut(&stream) =>
+            {
+                at.nodes.truncate(if add { usize::MAX } else { 0 });
+                at.nodes.extend(nodes);
+                return false;
             }
             Action::Record { stream, event } if let Some(at) = self.streams.get(&stream) => {
                 self.open.entry(at.capture).and_modify(|(_, members)| members.push(event.clone()));

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use graphcts_interp::case::{Action, Case, Space};
-use graphcts_interp::op::{MemoryOp, Op};
+use graphcts_interp::case::{Action, Case, MAIN_STREAM, Space};
+use graphcts_interp::op::{BoxMemset, MemoryOp, Op};
 use graphcts_interp::{Name, text};
 
 use super::{Edit, edit};
@@ -17,6 +17,11 @@ fn operands(action: &mut Action) -> Vec<(Name, &mut u32, u64)> {
     if let Action::Write { buffer, offset, bytes } = action {
         let end = u64::from(*offset) + bytes.len() as u64;
         return vec![(buffer.clone(), offset, end)];
+    }
+    if let Action::EnqueueBox { memset: BoxMemset { slice, depth, rows }, .. } = action {
+        let slices = u64::from(depth.saturating_sub(1)) * u64::from(*rows);
+        let end = slice.span().end().saturating_add(slices.saturating_mul(slice.pitch.into()));
+        return vec![(slice.buffer.clone(), &mut slice.offset, end)];
     }
     let Some(op) = action.op_mut() else { return Vec::new() };
     let regions = match op {
@@ -80,6 +85,7 @@ fn drop_unused(case: &mut Case) {
     let is_used = |name: &Name| name.split(is_between_words).all(|word| printed.contains(word));
     case.buffers.retain(|buffer| is_used(&buffer.name));
     case.streams.retain(is_used);
+    case.stream_kinds.retain(|name, _| *name == MAIN_STREAM || is_used(name));
     case.events.retain(is_used);
     case.semaphores.retain(|semaphore| is_used(&semaphore.name));
 }

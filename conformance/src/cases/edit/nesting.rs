@@ -115,6 +115,10 @@ fn dissolve(case: &mut Case, holder: &Action, body: usize) {
         }
         _ => return,
     };
+    // A graph that embeds itself would double, and still embed itself.
+    if graph.starts_with(&source) {
+        return;
+    }
     let moved = |inner: &Name| smol_str::format_smolstr!("{node}-{inner}");
     let (mut nodes, mut names) = (Vec::new(), Vec::new());
     for action in case.actions().filter(|action| action.block() == Some(&source)) {

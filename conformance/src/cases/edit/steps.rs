@@ -23,6 +23,7 @@ fn paths_mut(action: &mut Action) -> Vec<&mut Path> {
         | Action::SetNode { node: path, op, .. }
         | Action::SetExecNode { node: path, op, .. } => (Some(path), Some(op)),
         Action::Enqueue { op, .. } => (None, Some(op)),
+        Action::CopyAttributes { node, from } => return vec![node, from],
         Action::CreateHandle { graph: path, .. }
         | Action::RemoveNode { graph: path, .. }
         | Action::AddEdges { graph: path, .. }
@@ -34,9 +35,15 @@ fn paths_mut(action: &mut Action) -> Vec<&mut Path> {
         | Action::Instantiate { graph: path, .. }
         | Action::Update { graph: Some(path), .. }
         | Action::SetEnabled { node: path, .. }
+        | Action::ReleaseObject { graph: path, .. }
         | Action::BeginCapture { graph: path, into: true, .. }
+        | Action::BeginCaptureAfter { graph: path, .. }
         | Action::Query(
             Query::Topology { graph: path }
+            | Query::Edges { graph: path }
+            | Query::Roots { graph: path }
+            | Query::Dependents { node: path }
+            | Query::Attribute { node: path, .. }
             | Query::Parameters { node: path }
             | Query::Enabled { node: path, .. },
         ) => (Some(path), None),
@@ -54,6 +61,9 @@ fn paths_mut(action: &mut Action) -> Vec<&mut Path> {
         | Action::Pause { .. }
         | Action::Release { .. }
         | Action::Allocate
+        | Action::EnqueueBox { .. }
+        | Action::AllocateBuffer { .. }
+        | Action::State(_)
         | Action::Sync(_)
         | Action::Query(_)
         | _ => (None, None),
@@ -91,7 +101,7 @@ pub(crate) fn retarget(action: &mut Action, exec: &Name, source: &Path) {
     | Action::Upload { exec: own, .. }
     | Action::Launch { exec: own, .. }
     | Action::DestroyExec { exec: own }
-    | Action::Query(Query::Enabled { exec: own, .. }) = action
+    | Action::Query(Query::Enabled { exec: own, .. } | Query::Flags { exec: own }) = action
     {
         own.clone_from(exec);
     }
@@ -137,6 +147,12 @@ fn product(action: &Action) -> Option<Path> {
         | Action::Pause { .. }
         | Action::Release { .. }
         | Action::Allocate
+        | Action::ReleaseObject { .. }
+        | Action::CopyAttributes { .. }
+        | Action::BeginCaptureAfter { .. }
+        | Action::EnqueueBox { .. }
+        | Action::AllocateBuffer { .. }
+        | Action::State(_)
         | Action::Sync(_)
         | Action::Query(_)
         | _ => None,
@@ -184,6 +200,10 @@ impl Gone {
                 };
                 edges.retain(|edge| !is_gone(edge));
                 !edges.is_empty()
+            }
+            Action::BeginCaptureAfter { graph, after, .. } => {
+                after.retain(|node| !self.has_node(graph, node));
+                true
             }
             Action::RemoveNode { graph, node } => !self.has_node(graph, node),
             _ => true,
@@ -281,7 +301,14 @@ pub(crate) fn whole_case(case: &Case) -> Vec<Edit> {
             }
         })
     };
-    let mut edits = vec![typed(None)];
+    let mut edits = vec![
+        edit(|case| case.forms.0.clear()),
+        edit(|case| case.stream_kinds.clear()),
+        typed(None),
+    ];
+    edits.extend(case.forms.0.iter().map(|&form| edit(move |case| _ = case.forms.0.remove(&form))));
+    let kinds = case.stream_kinds.keys().cloned();
+    edits.extend(kinds.map(|stream| edit(move |case| _ = case.stream_kinds.remove(&stream))));
     edits.extend((case.route == Route::Generic).then(|| typed(Some(Call::Generic))));
     edits.push(edit(|case| case.route = Route::Typed));
     edits.push(edit(|case| case.steps.iter_mut().for_each(|s| make_ordinary(&mut s.action))));
@@ -295,7 +322,10 @@ pub(crate) fn make_ordinary(action: &mut Action) {
         Action::Instantiate { flags, .. } => *flags = InstantiateFlags::default(),
         Action::Update { legacy, .. } => *legacy = false,
         Action::SetNode { call, .. } | Action::SetExecNode { call, .. } => *call = None,
-        Action::BeginCapture { mode, .. } => *mode = CaptureMode::default(),
+        Action::BeginCapture { mode, .. } | Action::BeginCaptureAfter { mode, .. } => {
+            *mode = CaptureMode::default()
+        }
+        Action::AllocateBuffer { row, .. } => *row = None,
         Action::Sync(scope) => *scope = Scope::All,
         _ => move_to_main(action),
     }
@@ -306,6 +336,7 @@ fn move_to_main(action: &mut Action) {
     if let Action::Launch { stream, .. }
     | Action::Upload { stream, .. }
     | Action::Enqueue { stream, .. }
+    | Action::EnqueueBox { stream, .. }
     | Action::Sync(Scope::Stream(stream)) = action
     {
         *stream = MAIN_STREAM;

@@ -102,7 +102,11 @@ impl Builder {
         let readers: Vec<Name> = (0..pattern.readers).map(read).collect();
         if pattern.frees {
             let after: Vec<&Name> = readers.iter().collect();
-            self.add(&graph, Op::Free { buffer: scratch.buffer.clone(), offset: 0 }, &after);
+            let free =
+                self.add(&graph, Op::Free { buffer: scratch.buffer.clone(), offset: 0 }, &after);
+            if self.maybe(Feature::Queries, 20) {
+                self.query(Query::Parameters { node: graph.join(free) });
+            }
         }
         if self.maybe(Feature::Queries, 20) {
             self.query(Query::Parameters { node: graph.join(alloc) });

@@ -2,6 +2,7 @@
 
 use graphcts_interp::case::{
     Action, Buffer, Case, Dependency, InstantiateFlags, MAIN_STREAM, Query, Scope, Space,
+    StateCall, StreamKind,
 };
 use graphcts_interp::op::{Flaw, Function, Kernel, Memcpy, Op, Operand, Region};
 use graphcts_interp::{Name, Path};
@@ -13,6 +14,8 @@ pub(super) struct Builder {
     pub dice: Dice,
     pub case: Case,
     pub features: Features,
+    /// Whether so few features were asked for that each is to be used far more often than usual.
+    pub is_focused: bool,
     /// The bytes of one cell. Buffers are rows of cells, and grow as cells are needed.
     pub cell_size: u32,
     /// The next number for each kind of name.
@@ -26,13 +29,20 @@ pub(super) fn copy(src: &Region, dst: &Region) -> Memcpy {
 }
 
 impl Builder {
-    pub fn new(mut dice: Dice, features: Features) -> Self {
+    pub fn new(mut dice: Dice, features: Features, is_focused: bool) -> Self {
         let cell_size = if features.has(Feature::Large) {
             dice.one_of([4 << 10, 32 << 10, 256 << 10])
         } else {
             dice.one_of([64, 64, 128, 256])
         };
-        Self { dice, case: Case::new("generated"), features, cell_size, counters: Vec::new() }
+        Self {
+            dice,
+            case: Case::new("generated"),
+            features,
+            is_focused,
+            cell_size,
+            counters: Vec::new(),
+        }
     }
 
     pub fn finish(mut self) -> Case {
@@ -46,14 +56,22 @@ impl Builder {
 
     /// Whether the case has `feature`, and uses it this time.
     pub fn maybe(&mut self, feature: Feature, percent: u32) -> bool {
-        self.has(feature) && self.dice.percent(percent)
+        self.has(feature)
+            && self.dice.percent(if self.is_focused && percent > 0 {
+                percent.max(45)
+            } else {
+                percent
+            })
     }
 
     /// One of `choices` whose feature the case has, or else `fallback`.
     pub fn choose<T: Copy>(&mut self, fallback: (u32, T), choices: &[(Feature, u32, T)]) -> T {
         let enabled = choices.iter().filter(|&&(feature, ..)| self.has(feature));
-        let choices: Vec<_> =
-            enabled.map(|&(_, weight, choice)| (weight, choice)).chain([fallback]).collect();
+        let boost = if self.is_focused { 4 } else { 1 };
+        let choices: Vec<_> = enabled
+            .map(|&(_, weight, choice)| (boost * weight, choice))
+            .chain([fallback])
+            .collect();
         self.dice.weighted(&choices)
     }
 
@@ -88,6 +106,15 @@ impl Builder {
         let name = self.name("stream");
         self.case.streams.push(name.clone());
         name
+    }
+
+    /// A new stream of this kind.
+    pub fn stream_of(&mut self, kind: StreamKind) -> Name {
+        let stream = self.new_stream();
+        self.case
+            .stream_kinds
+            .extend((kind != StreamKind::NonBlocking).then(|| (stream.clone(), kind)));
+        stream
     }
 
     /// The main stream or, if the case may, one of two more.
@@ -190,6 +217,14 @@ impl Builder {
         });
     }
 
+    pub fn state(&mut self, call: StateCall) {
+        self.push(Action::State(call));
+    }
+
+    pub fn sync_stream(&mut self, stream: &Name) {
+        self.push(Action::Sync(Scope::Stream(stream.clone())));
+    }
+
     pub fn sync(&mut self) {
         self.push(Action::Sync(Scope::All));
     }
@@ -218,6 +253,19 @@ impl Builder {
 
     pub fn mix_op(&mut self, src: Option<&Region>, dst: &Region) -> Op {
         Op::Kernel(self.mix(src, dst))
+    }
+
+    /// A graph with `op` as its only node.
+    pub fn graph_of(&mut self, op: Op) -> (Path, Path) {
+        let graph = self.graph();
+        let node = self.add(&graph, op, &[]);
+        (graph.clone(), graph.join(node))
+    }
+
+    /// A `mix` kernel that is slow enough to be overtaken, if the case may have delays.
+    pub fn slow_op(&mut self, src: Option<&Region>, dst: &Region) -> Op {
+        let delay_us = if self.has(Feature::Delay) { 100 } else { 0 };
+        Op::Kernel(Kernel { delay_us, ..self.mix(src, dst) })
     }
 
     /// A `mix` kernel on a buffer of its own, which races with nothing.

@@ -78,7 +78,7 @@ impl Builder {
         }
     }
 
-    fn begin(&mut self, stream: &Name, mode: CaptureMode) -> Path {
+    pub fn begin(&mut self, stream: &Name, mode: CaptureMode) -> Path {
         let graph = Path::root(self.name("captured"));
         self.push(Action::BeginCapture {
             stream: stream.clone(),
@@ -89,7 +89,7 @@ impl Builder {
         graph
     }
 
-    fn some_mode(&mut self) -> CaptureMode {
+    pub fn some_mode(&mut self) -> CaptureMode {
         self.dice.one_of([CaptureMode::Global, CaptureMode::ThreadLocal, CaptureMode::Relaxed])
     }
 

@@ -145,7 +145,7 @@ impl Builder {
             (Feature::Streams, 2, Move::HostWrite),
             (Feature::Streams, 4, Move::StreamWork),
             (Feature::Streams, 2, Move::Sync),
-            (Feature::Queries, 4, Move::Ask),
+            (Feature::Queries, 8, Move::Ask),
             (Feature::Lifecycle, 2, Move::DestroySource),
         ];
         let shared_memory = &mut shared_memories[executable.shared_memory];
@@ -363,6 +363,15 @@ impl Builder {
 
     fn ask(&mut self, executable: &Executable) {
         let query = match self.dice.pick(&executable.targets) {
+            _ if self.dice.percent(12) => Query::Flags { exec: executable.exec.clone() },
+            Some(Target { path, .. }) if self.dice.percent(45) => {
+                let graph = Path::from(&path[..path.len() - 1]);
+                match self.dice.between(0, 3) {
+                    0 => Query::Edges { graph },
+                    1 => Query::Dependents { node: path.clone() },
+                    _ => Query::Roots { graph },
+                }
+            }
             Some(Target { path, what: Built::Child(_), .. }) => {
                 Query::Topology { graph: path.clone() }
             }

@@ -36,7 +36,7 @@ graphcts_interp::keywords! {
         Large = "large",
         /// Copies of 1 to 100 MiB.
         HugeCopies = "huge-copies",
-        /// Graphs of 200 to 600 kernels.
+        /// Graphs of 200 to 3,000 kernels.
         BigGraphs = "big-graphs",
         /// Wide forks and joins, with each predecessor slow in turn.
         Fans = "fans",
@@ -67,6 +67,22 @@ graphcts_interp::keywords! {
         GenericRoute = "generic-route",
         CaptureRoute = "capture-route",
         StreamsRoute = "streams-route",
+        /// The legacy and the per-thread default stream, and blocking streams.
+        DefaultStreams = "default-streams",
+        /// Calls that a second thread makes.
+        Threads = "threads",
+        /// Other functions than the usual ones, such as the classic instantiate call.
+        Forms = "forms",
+        /// Calls that are made during a capture, and changes to the graph that it is making.
+        BusyCaptures = "busy-captures",
+        /// Launches that may start before the kernel ahead of them has ended.
+        Programmatic = "programmatic",
+        /// Memory that is allocated and freed in the middle of a case.
+        Lifetimes = "lifetimes",
+        /// The counters of graph memory, and the time between events.
+        Counters = "counters",
+        /// Loops of upload, launch and download, with new captures and caches of graphs.
+        Applications = "applications",
     }
 }
 
@@ -100,8 +116,27 @@ impl Features {
         Feature::ALL.iter().copied().filter(move |&feature| self.has(feature))
     }
 
+    /// These, and those without which one of them could not show.
+    #[doc(hidden)]
+    pub fn with_needed(self) -> Self {
+        let needed = |feature| match feature {
+            Feature::BranchingBodies => Some(Feature::Conditional),
+            Feature::Pageable => Some(Feature::Memcpy),
+            _ => None,
+        };
+        self.iter().chain(self.iter().filter_map(needed)).collect()
+    }
+
+    /// Whether they are so few that each should show in most cases.
+    pub(super) fn are_few(self) -> bool {
+        self.0.count_ones() <= 3
+    }
+
     /// The mix of one case. The fewer features are allowed, the more of them it keeps.
     pub(super) fn draw(self, dice: &mut Dice) -> Self {
+        if self.are_few() {
+            return self;
+        }
         let share = if self.0.count_ones() <= 12 { 85 } else { dice.one_of([20, 35, 50, 75]) };
         let chance = |feature| match feature {
             Feature::Kernel => 95,

@@ -4,8 +4,11 @@
 //! that edges show in the result. Nothing is serialised to avoid a race.
 
 mod allocations;
+mod applications;
 mod builder;
+mod busy_captures;
 mod capture;
+mod default_streams;
 mod dice;
 mod draft;
 mod draw;
@@ -13,10 +16,13 @@ mod emit;
 mod executables;
 mod features;
 mod fill;
+mod forms;
+mod lifetimes;
 mod mistakes;
 mod mutate;
 mod operations;
 mod pool;
+mod rare_calls;
 mod rare_shapes;
 mod refusals;
 mod waits;
@@ -63,9 +69,9 @@ pub fn case(seed: u64, index: u64, allowed: Features) -> Case {
 
 fn build(mut dice: Dice, allowed: Features) -> Case {
     let features = allowed.draw(&mut dice);
-    let mut builder = Builder::new(dice, features);
+    let mut builder = Builder::new(dice, features, allowed.are_few());
     type Scenario = fn(&mut Builder);
-    let scenarios: [(Feature, u32, Scenario); 14] = [
+    let scenarios: [(Feature, u32, Scenario); 27] = [
         (Feature::Alloc, 16, Builder::allocations),
         (Feature::Event, 6, Builder::event_handoff),
         (Feature::Semaphore, 10, Builder::semaphores),
@@ -80,10 +86,25 @@ fn build(mut dice: Dice, allowed: Features) -> Case {
         (Feature::Fans, 3, Builder::many_branches),
         (Feature::BigGraphs, 4, Builder::big_graph),
         (Feature::HugeCopies, 1, Builder::huge_copy),
+        (Feature::Applications, 14, Builder::application),
+        (Feature::DefaultStreams, 10, Builder::default_streams),
+        (Feature::BusyCaptures, 18, Builder::busy_capture),
+        (Feature::BusyCaptures, 10, Builder::edited_capture),
+        (Feature::Programmatic, 3, Builder::programmatic_launches),
+        (Feature::Lifetimes, 8, Builder::lifetimes),
+        (Feature::Counters, 5, Builder::counters),
+        (Feature::Counters, 5, Builder::timed_launch),
+        (Feature::Lifecycle, 4, Builder::shared_object),
+        (Feature::Attributes, 6, Builder::function_attributes),
+        (Feature::Child, 2, Builder::changed_child),
+        (Feature::Pageable, 1, Builder::copy_moved_to_pageable),
+        (Feature::Symbol, 2, Builder::changed_symbol_copy),
     ];
-    let mut choices = vec![(100, Builder::executables as Scenario)];
     let enabled = scenarios.into_iter().filter(|&(feature, ..)| features.has(feature));
-    choices.extend(enabled.map(|(_, weight, scenario)| (weight, scenario)));
+    let mut choices: Vec<_> = enabled.map(|(_, weight, scenario)| (5 * weight, scenario)).collect();
+    // A few features get the scenarios that they have to themselves in most cases.
+    let own: u32 = choices.iter().map(|(weight, _)| weight).sum();
+    choices.push((if builder.is_focused { (own / 4).max(1) } else { 500 }, Builder::executables));
     builder.dice.weighted(&choices)(&mut builder);
 
     let routes = [
@@ -91,7 +112,7 @@ fn build(mut dice: Dice, allowed: Features) -> Case {
         (Feature::CaptureRoute, Route::Capture),
         (Feature::StreamsRoute, Route::Streams),
     ];
-    let mut choices = vec![(3, Route::Typed)];
+    let mut choices = vec![(if builder.is_focused { 1 } else { 3 }, Route::Typed)];
     choices.extend(
         routes
             .into_iter()
@@ -99,8 +120,11 @@ fn build(mut dice: Dice, allowed: Features) -> Case {
             .map(|(_, route)| (2, route)),
     );
     let route = builder.dice.weighted(&choices);
+    builder.case.route = route;
+    builder.choose_stream_kinds();
+    builder.hand_steps_to_other_thread();
+    builder.choose_forms();
     let mut case = builder.finish();
-    case.route = route;
     if route == Route::Streams && route::lower(&case).is_err() {
         case.route = Route::Typed;
     }

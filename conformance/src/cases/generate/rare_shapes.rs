@@ -240,10 +240,12 @@ impl Builder {
         (graph, ends.swap_remove(width as usize - 1))
     }
 
-    /// Hundreds of kernels in layers, past the size at which runtimes start on a second pool of
+    /// Hundreds or thousands of kernels in layers, past the size at which runtimes start on a second pool of
     /// arguments or packets. One column is a chain.
     pub fn big_graph(&mut self) {
-        let (count, columns) = (self.dice.between(200, 600), self.dice.one_of([1, 1, 2, 5, 50]));
+        let most = self.dice.weighted(&[(9, 600), (1, 3000)]);
+        let (count, columns) =
+            (self.dice.between(most / 3, most), self.dice.one_of([1, 1, 2, 5, 50]));
         let layers = [(); 2].map(|()| self.buffer(columns * SLOT, Space::Device));
         let graph = self.layers(count, columns, &layers);
         let exec = self.run_twice(&graph, Vec::new());

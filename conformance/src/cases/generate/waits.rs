@@ -132,8 +132,16 @@ impl Builder {
         let blocks = self.dice.percent(60);
         let wait = Op::SemaphoreWait(vec![entry(&gate, if blocks { 7 } else { 4 })]);
         let signal = |value| Op::SemaphoreSignal(vec![entry(&done, value)]);
-        let (graph, nodes) = self.waiting_graph(wait.clone(), &input, Some(signal(3)), nested);
-        let exec = self.run(&graph);
+        let is_set = self.maybe(Feature::Setters, 40);
+        let [first_wait, first_signal] = if is_set {
+            [Op::SemaphoreWait(vec![entry(&gate, 1)]), signal(2)]
+        } else {
+            [wait.clone(), signal(3)]
+        };
+        let (graph, nodes) = self.waiting_graph(first_wait, &input, Some(first_signal), nested);
+        let ops = nodes.iter().cloned().zip([wait.clone(), signal(3)]).filter(|_| is_set).collect();
+        let exec = self.instantiate_with_changes(&graph, ops);
+        self.launch(&exec, &MAIN_STREAM);
         if blocks {
             self.change_behind_wait(&input);
             let value = self.dice.one_of([7, 9]);
@@ -174,13 +182,11 @@ impl Builder {
         let bytes =
             word.releasing_value(comparison).to_le_bytes()[..word.region().size as usize].to_vec();
         let nested = self.maybe(Feature::Child, 30);
-        let (graph, _) = self.waiting_graph(
-            Op::Batch(vec![MemoryOp::Wait(word, comparison)]),
-            &input,
-            None,
-            nested,
-        );
-        let exec = self.run(&graph);
+        let wait = Op::Batch(vec![MemoryOp::Wait(word, comparison)]);
+        let (graph, nodes) = self.waiting_graph(wait.clone(), &input, None, nested);
+        let ops = self.maybe(Feature::Setters, 30).then(|| (nodes[0].clone(), wait));
+        let exec = self.instantiate_with_changes(&graph, ops.into_iter().collect());
+        self.launch(&exec, &MAIN_STREAM);
         self.change_behind_wait(&input);
         self.push(Action::Write { buffer: flag.buffer, offset: 0, bytes });
         if self.dice.percent(40) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use graphcts_interp::case::{Action, InstantiateFlags, Space};
+use graphcts_interp::case::{Action, InstantiateFlags, Query, Space};
 use graphcts_interp::graph::{Graph, Node};
 use graphcts_interp::op::{Dim3, Memcpy, MemoryType, Op};
 use graphcts_interp::rules::Rule;
@@ -222,6 +222,47 @@ pub(super) const DEFECTS: &[Defect] = &[
         ..USUAL
     },
     Defect {
+        id: "own-child",
+        title: "cuGraphAddChildGraphNode crashes if a graph is embedded in itself",
+        runtimes: &[Cuda580],
+        symptoms: &[Crash],
+        trigger: embeds_itself,
+        case: "program.own-child",
+        workaround: "Embed a clone of the graph.",
+        harm: Harm::DisturbsGpu,
+        ..USUAL
+    },
+    Defect {
+        id: "device-launch-cycle",
+        title: "cuGraphInstantiateWithParams crashes on a graph with a cycle, if it is for device launch",
+        runtimes: &[Cuda580],
+        symptoms: &[Crash],
+        trigger: |call| {
+            let Action::Instantiate { flags, .. } = call.action else { return None };
+            when(
+                flags.has(InstantiateFlags::DEVICE_LAUNCH)
+                    && call.refusal == Some(Rule::InstantiateAcyclic),
+            )
+        },
+        case: "program.cycle-for-device-launch",
+        workaround: "Instantiate the graph without that flag first.",
+        harm: Harm::DisturbsGpu,
+        ..USUAL
+    },
+    Defect {
+        id: "flags-without-priority",
+        title: "cuGraphExecGetFlags leaves out CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY",
+        runtimes: &[Cuda580],
+        symptoms: &[OtherAnswer],
+        trigger: |call| {
+            let Action::Query(Query::Flags { exec }) = call.action else { return None };
+            when(call.past.history(exec)?.flags.has(InstantiateFlags::NODE_PRIORITY))
+        },
+        case: "program.flags-with-priority",
+        workaround: "Keep the flags that you passed.",
+        ..USUAL
+    },
+    Defect {
         id: "active-descriptor",
         title: "cuGraphLaunch faults the device a few times in a million, always on a branching graph with 12 or more nodes",
         runtimes: &[Cuda580],
@@ -239,6 +280,16 @@ pub(super) const DEFECTS: &[Defect] = &[
         ..USUAL
     },
 ];
+
+fn embeds_itself(call: &Call) -> Met {
+    let name = call.action.node_name()?;
+    let Op::Child { graph: child, .. } = &**call.action.op()? else { return None };
+    let is_inside = match call.action {
+        Action::AddNode { graph, .. } => graph.starts_with(child),
+        _ => call.state.whole_graph(child)?.find(name).is_some(),
+    };
+    with_nodes(is_inside.then_some(name))
+}
 
 fn enables_after_a_lost_change(call: &Call) -> Met {
     let Action::SetEnabled { node, enabled: true, .. } = call.action else { return None };

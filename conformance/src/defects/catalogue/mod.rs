@@ -4,6 +4,7 @@ mod cuda;
 mod hip_memory;
 mod hip_nodes;
 mod hip_order;
+mod hip_programs;
 mod hip_recent;
 mod hip_updates;
 
@@ -12,6 +13,7 @@ use super::{Defect, Frequency, Harm};
 /// Triggers about one call come before those about the shape of a graph, which many cases meet.
 pub(super) const PARTS: &[&[Defect]] = &[
     cuda::DEFECTS,
+    hip_programs::DEFECTS,
     hip_nodes::DEFECTS,
     hip_memory::DEFECTS,
     hip_updates::DEFECTS,

@@ -1,6 +1,6 @@
 //! Each kind of step, as calls to the runtime API.
 
-use graphcts_interp::case::{Action, Edge, InstantiateFlags, MAIN_STREAM, Scope};
+use graphcts_interp::case::{Action, Edge, Form, InstantiateFlags, MAIN_STREAM, Scope};
 use graphcts_interp::trace::{Blame, Detail, Reason};
 use graphcts_interp::{Name, Path};
 
@@ -57,7 +57,11 @@ impl Writer<'_> {
                 let original = self.graphs.get(from)?.clone();
                 self.check(format!("cudaGraphClone(&{variable}, {})", original.handle));
                 if succeeds {
-                    let clone = original.copied(&variable, &mut self.source)?;
+                    let clone = original.copied(
+                        &variable,
+                        self.case.forms.has(Form::FindInClone),
+                        &mut self.source,
+                    )?;
                     self.graphs.0.insert(graph.clone(), clone);
                 }
             }
@@ -74,18 +78,43 @@ impl Writer<'_> {
                 let (exec, node) = (self.variable("exec", exec), self.graphs.node_handle(node)?);
                 self.check(format!("cudaGraphNodeSetEnabled({exec}, {node}, {enabled})"));
             }
-            Action::Upload { exec, stream } => self.on_stream("cudaGraphUpload", exec, stream),
-            Action::Launch { exec, stream } => self.on_stream("cudaGraphLaunch", exec, stream),
+            Action::Upload { exec, stream } => {
+                let (exec, stream) = (self.variable("exec", exec), self.variable("stream", stream));
+                self.check(format!("cudaGraphUpload({exec}, {stream})"));
+            }
+            Action::Launch { exec, stream } => {
+                let (exec, (suffix, stream)) =
+                    (self.variable("exec", exec), self.per_thread(stream));
+                self.check(format!("cudaGraphLaunch{suffix}({exec}, {stream})"));
+            }
             Action::DestroyExec { exec } => {
                 let exec = self.variable("exec", exec);
                 self.check(format!("cudaGraphExecDestroy({exec})"));
-                self.live_execs.retain(|live| *live != exec);
+                self.live_execs.retain(|live| *live != exec || !succeeds);
             }
             Action::Enqueue { stream, node, op } => self.enqueue(stream, node, op)?,
             Action::Record { stream, event } => self.record(stream, event),
             Action::Wait { stream, event } => self.wait(stream, event),
             Action::BeginCapture { stream, graph, into, mode } => {
-                self.begin_capture(stream, graph, *into, *mode)?;
+                self.begin_capture(stream, graph, into.then_some(&[]), *mode)?;
+            }
+            Action::BeginCaptureAfter { stream, graph, after, mode } => {
+                self.begin_capture(stream, graph, Some(after), *mode)?
+            }
+            Action::EnqueueBox { stream, node, memset } => {
+                self.enqueue_box(stream, node, memset)?
+            }
+            Action::State(call) => self.change_state(call)?,
+            Action::ReleaseObject { graph, object } => {
+                let (graph, object) = (self.graphs.handle(graph)?, self.variable("object", object));
+                self.check(format!("cudaGraphReleaseUserObject({graph}, {object}, 1)"));
+            }
+            Action::CopyAttributes { node, from } => {
+                let (node, from) = (self.graphs.node_handle(node)?, self.graphs.node_handle(from)?);
+                self.check(match self.dialect {
+                    Dialect::Hip => format!("hipGraphKernelNodeCopyAttributes({from}, {node})"),
+                    Dialect::Cuda => format!("cuGraphKernelNodeCopyAttributes({node}, {from})"),
+                });
             }
             Action::EndCapture { stream } => self.end_capture(stream)?,
             Action::Write { buffer, offset, bytes } => {
@@ -97,8 +126,12 @@ impl Writer<'_> {
             }
             Action::Pause { microseconds } => self.line(format!("usleep({microseconds});")),
             Action::Release { buffer } => {
-                let address = self.address(buffer, 0);
-                self.check(format!("cudaFree({address})"));
+                let call = self.free_call(buffer);
+                self.check(call);
+            }
+            Action::AllocateBuffer { buffer, row } => {
+                let call = self.allocating_call(buffer, *row);
+                self.check(call);
             }
             Action::Allocate => {
                 let spare = self.source.identifier("spare", "");
@@ -128,11 +161,6 @@ impl Writer<'_> {
         let variable = self.variable(kind, name);
         self.source.declare_handle(c_type, &variable);
         variable
-    }
-
-    fn on_stream(&mut self, function: &str, exec: &Name, stream: &Name) {
-        let (exec, stream) = (self.variable("exec", exec), self.variable("stream", stream));
-        self.check(format!("{function}({exec}, {stream})"));
     }
 
     fn change_edges(&mut self, verb: &str, graph: &Path, edges: &[Edge]) -> Result {
@@ -181,7 +209,12 @@ impl Writer<'_> {
             Some(wrong) => wrong.reason().is_some(),
             None => self.wanted.is_exact && !self.wanted.succeeds,
         };
-        if uploads || shows_result {
+        let is_classic = self.case.forms.has(Form::ClassicInstantiate);
+        if is_classic && set.is_empty() {
+            self.check(format!("cudaGraphInstantiate(&{exec}, {graph}, nullptr, nullptr, 0)"));
+        } else if uploads
+            || (shows_result && !is_classic && !self.case.forms.has(Form::FlagsInstantiate))
+        {
             self.source.open();
             let stream =
                 if uploads { self.variable("stream", &MAIN_STREAM) } else { "nullptr".to_owned() };

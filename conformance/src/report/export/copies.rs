@@ -1,11 +1,22 @@
 //! Copies. Like the backends, a typed call uses the narrowest family of calls that can express one.
 
-use graphcts_interp::case::Space;
+use graphcts_interp::case::{Copier, Space};
 use graphcts_interp::op::{Flaw, Memcpy, MemoryType, Operand};
 
 use super::Dialect;
 use super::writer::Writer;
 use crate::cases::functions::CopyForm;
+
+/// The pitch and the rows of a slice of one `side`, spelt out where they are dense.
+fn strides(copy: &Memcpy, side: &Operand) -> [u32; 2] {
+    let or_dense = |stride: u32, start: u32, size: u32| {
+        if stride == 0 { start.saturating_add(size) } else { stride }
+    };
+    [
+        or_dense(side.pitch, side.position[0], copy.width),
+        or_dense(side.rows, side.position[1], copy.height),
+    ]
+}
 
 impl Writer<'_> {
     pub fn narrowest_form(&self, copy: &Memcpy) -> CopyForm {
@@ -47,9 +58,7 @@ impl Writer<'_> {
         for (side, address, pointer, position) in
             [(&copy.src, src, "srcPtr", "srcPos"), (&copy.dst, dst, "dstPtr", "dstPos")]
         {
-            let [x, y, z] = side.position;
-            let pitch = if side.pitch == 0 { x.saturating_add(copy.width) } else { side.pitch };
-            let rows = if side.rows == 0 { y.saturating_add(copy.height) } else { side.rows };
+            let ([x, y, z], [pitch, rows]) = (side.position, strides(copy, side));
             fields.push((pointer, format!("{{{address}, {pitch}, {pitch}, {rows}}}")));
             if side.position != [0; 3] {
                 fields.push((position, format!("{{{x}, {y}, {z}}}")));
@@ -58,6 +67,78 @@ impl Writer<'_> {
         fields.push(("extent", format!("{{{}, {}, {}}}", copy.width, copy.height, copy.depth)));
         fields.push(("kind", self.copy_kind(copy).to_owned()));
         fields
+    }
+
+    /// The call that the forms of the case choose for a copy on a stream, unless it is the usual one.
+    pub fn other_copy_call(&mut self, stream: &str, copy: &Memcpy) -> Option<String> {
+        let (dst, src) = self.copy_operands(copy, None);
+        let (Memcpy { width, height, .. }, is_hip) = (copy, self.dialect == Dialect::Hip);
+        Some(match self.case.forms.copier(copy, self.told_types(copy)) {
+            Copier::Directed(direction) => {
+                let cast = |is_device: bool| if is_device { "(CUdeviceptr)" } else { "" };
+                let (to, from) = (cast(direction.ends_with('D')), cast(direction.starts_with('D')));
+                format!("cuMemcpy{direction}Async({to}({dst}), {from}({src}), {width}, {stream})")
+            }
+            Copier::Batch => {
+                self.line(format!("void *dst = {dst}, *src = {src};"));
+                self.line(format!("size_t size = {width}, first = 0;"));
+                self.line("cudaMemcpyAttributes attributes = {cudaMemcpySrcAccessOrderStream};");
+                let failed = if is_hip { "&first, " } else { "" };
+                format!(
+                    "cudaMemcpyBatchAsync(&dst, &src, &size, 1, &attributes, &first, 1, {failed}{stream})"
+                )
+            }
+            Copier::Plane if [copy.src.position, copy.dst.position] == [[0; 3]; 2] => {
+                let (to, from, kind) = (copy.dst.pitch, copy.src.pitch, self.copy_kind(copy));
+                format!(
+                    "cudaMemcpy2DAsync({dst}, {to}, {src}, {from}, {width}, {height}, {kind}, {stream})"
+                )
+            }
+            Copier::Plane => {
+                self.driver_struct("CUDA_MEMCPY2D", copy, 2);
+                format!("cuMemcpy2DAsync(&p, {stream})")
+            }
+            Copier::Driver if is_hip => {
+                self.driver_struct("HIP_MEMCPY3D", copy, 3);
+                format!("hipDrvMemcpy3DAsync(&p, {stream})")
+            }
+            Copier::Driver | Copier::Usual => return None,
+        })
+    }
+
+    /// Writes the struct `p` of a driver API, for a copy with two or three `dimensions`.
+    pub fn driver_struct(&mut self, c_type: &str, copy: &Memcpy, dimensions: usize) {
+        let mut fields = Vec::new();
+        for ((name, side), told) in
+            [("src", &copy.src), ("dst", &copy.dst)].into_iter().zip(self.told_types(copy))
+        {
+            let (address, [pitch, rows]) = (self.copy_address(side), strides(copy, side));
+            fields.push(format!(
+                "{name}MemoryType = CU_MEMORYTYPE_{}",
+                told.to_string().to_uppercase()
+            ));
+            fields.push(match told {
+                MemoryType::Host => format!("{name}Host = {address}"),
+                _ => format!("{name}Device = (CUdeviceptr)({address})"),
+            });
+            let axes = ["XInBytes", "Y", "Z"].into_iter().zip(side.position).filter(|it| it.1 != 0);
+            let strides = [("Pitch", pitch), ("Height", rows)].into_iter().take(dimensions - 1);
+            fields.extend(
+                axes.chain(strides).map(|(field, value)| format!("{name}{field} = {value}")),
+            );
+        }
+        let extent = [("WidthInBytes", copy.width), ("Height", copy.height), ("Depth", copy.depth)];
+        fields.extend(
+            extent.iter().take(dimensions).map(|(field, value)| format!("{field} = {value}")),
+        );
+        self.line(format!("{c_type} p = {{}};"));
+        self.source.statements(fields.iter().map(|field| format!("p.{field};")));
+    }
+
+    fn told_types(&self, copy: &Memcpy) -> [MemoryType; 2] {
+        let space =
+            |side: &Operand| self.case.buffer(&side.buffer).map_or(Space::Device, |b| b.space);
+        [&copy.src, &copy.dst].map(|side| side.told_type(space(side)))
     }
 
     fn copy_operands(&mut self, copy: &Memcpy, flaw: Option<Flaw>) -> (String, String) {
@@ -77,10 +158,7 @@ impl Writer<'_> {
     }
 
     fn copy_kind(&self, copy: &Memcpy) -> &'static str {
-        let told = |side: &Operand| {
-            side.told_type(self.case.buffer(&side.buffer).map_or(Space::Device, |b| b.space))
-        };
-        match (told(&copy.src), told(&copy.dst)) {
+        match self.told_types(copy).into() {
             (MemoryType::Host, MemoryType::Host) => "cudaMemcpyHostToHost",
             (MemoryType::Host, MemoryType::Device) => "cudaMemcpyHostToDevice",
             (MemoryType::Device, MemoryType::Host) => "cudaMemcpyDeviceToHost",

@@ -35,17 +35,22 @@ impl Graph {
         Self { handle: handle.to_owned(), nodes: BTreeMap::new() }
     }
 
-    /// Finds the nodes of `copy`, which the runtime has just made from this graph.
-    pub fn copied(&self, copy: &str, source: &mut Source) -> Result<Self> {
+    /// Finds the nodes of `copy`, which the runtime has just made from this graph. With `asks`, it is
+    /// a clone, and the runtime is asked for each.
+    pub fn copied(&self, copy: &str, asks: bool, source: &mut Source) -> Result<Self> {
         let mut graph = Self::new(copy);
         for (name, node) in &self.nodes {
             if source.len() > 10 * MOST_STEPS {
                 return Err(ExportError::TooLarge);
             }
             let handle = source.identifier("copied", name);
-            let value = format!("copy_of({}, {}, {copy})", node.handle, self.handle);
+            let value = match asks {
+                true => format!("found_in_clone({}, {copy})", node.handle),
+                false => format!("copy_of({}, {}, {copy})", node.handle, self.handle),
+            };
             source.define_if_used("cudaGraphNode_t", &handle, &value);
-            let copy_child = |child: &Self| child.copied(&format!("graph_in({handle})"), source);
+            let copy_child =
+                |child: &Self| child.copied(&format!("graph_in({handle})"), false, source);
             let child = node.child.as_ref().map(copy_child).transpose()?;
             let (op, form, bodies) = (node.op.clone(), node.form, BTreeMap::new());
             graph.nodes.insert(name.clone(), Node { handle, op, form, child, bodies });

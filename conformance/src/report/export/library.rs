@@ -19,6 +19,7 @@ const HEADERS: &[(&str, &[&str])] = &[
     ("unistd.h", &["sleep", "usleep"]),
     ("algorithm", &["copy", "count", "find", "is_permutation"]),
     ("atomic", &["atomic"]),
+    ("condition_variable", &["condition_variable"]),
     ("cstdio", &["printf"]),
     ("cstdlib", &["quick_exit"]),
     ("cstring", &["memcpy", "memset", "memcmp"]),
@@ -35,6 +36,13 @@ const HIP_NAMES: &[(&str, &str)] = &[
     ("/* edge data */ data.data(), ", ""),
     ("  std::vector<cudaGraphEdgeData> data(count);\n", ""),
     ("cudaHostAlloc", "hipHostMalloc"),
+    ("cudaFreeHost", "hipHostFree"),
+    ("CUDA_MEMCPY2D", "hip_Memcpy2D"),
+    ("cuMemcpy2DAsync", "hipMemcpyParam2DAsync"),
+    ("CU_MEMORYTYPE_HOST", "hipMemoryTypeHost"),
+    ("CU_MEMORYTYPE_DEVICE", "hipMemoryTypeDevice"),
+    ("CU_MEMORYTYPE_UNIFIED", "hipMemoryTypeUnified"),
+    ("cuMemcpy", "hipMemcpy"),
     ("cudaDeviceProp ", "hipDeviceProp_t "),
     ("cudaStreamGetCaptureInfo", "hipStreamGetCaptureInfo_v2"),
     ("cudaLaunchAttributeValue", "hipKernelNodeAttrValue"),
@@ -112,7 +120,7 @@ pub(super) fn assemble(name: &str, dialect: Dialect, body: &str, playing: &Playi
 
     let mut host = support + &play;
     let has = |prefix: &&str| used.iter().any(|word| word.starts_with(prefix));
-    let needs_driver = ["cuCtx", "cuGraph", "cuMemset", "cuStream", "CU"].iter().any(has);
+    let needs_driver = ["cuCtx", "cuGraph", "cuMem", "cuStream", "CU"].iter().any(has);
     let (mut command, vendor_headers) = match dialect {
         Dialect::Cuda => {
             let command = "nvcc -std=c++17 -arch=native -o repro repro.cu".to_owned();
@@ -121,7 +129,14 @@ pub(super) fn assemble(name: &str, dialect: Dialect, body: &str, playing: &Playi
         }
         Dialect::Hip => {
             host = HIP_NAMES.iter().fold(host, |text, (cuda, hip)| text.replace(cuda, hip));
-            ("hipcc -std=c++17 -o repro repro.hip".to_owned(), "#include <hip/hip_runtime.h>\n")
+            (
+                "hipcc -std=c++17 -o repro repro.hip".to_owned(),
+                if used.contains("hipExtModuleLaunchKernel") {
+                    "#include <hip/hip_ext.h>\n"
+                } else {
+                    "#include <hip/hip_runtime.h>\n"
+                },
+            )
         }
     };
     if needs_driver && dialect == Dialect::Cuda {

@@ -67,6 +67,30 @@ impl Writer<'_> {
         self.case.buffer(buffer).is_some_and(|buffer| buffer.space.is_host())
     }
 
+    /// The call by which the host allocates a buffer, in rows of so many bytes if `row` is given.
+    pub fn allocating_call(&mut self, buffer: &Name, row: Option<u32>) -> String {
+        let (variable, size) = (self.variable("buffer", buffer), self.size(buffer).max(1));
+        match row {
+            Some(row) => {
+                let pitch = self.source.identifier("pitch", buffer);
+                self.source.declare_handle("size_t", &pitch);
+                format!(
+                    "cudaMallocPitch((void **)&{variable}, &{pitch}, {row}, {})",
+                    size.div_ceil(row.max(1))
+                )
+            }
+            None if self.is_on_host(buffer) => {
+                format!("cudaHostAlloc((void **)&{variable}, {size}, 0)")
+            }
+            None => format!("cudaMalloc((void **)&{variable}, {size})"),
+        }
+    }
+
+    pub fn free_call(&mut self, buffer: &Name) -> String {
+        let function = if self.is_on_host(buffer) { "cudaFreeHost" } else { "cudaFree" };
+        format!("{function}({})", self.variable("buffer", buffer))
+    }
+
     /// Writes the call that puts these `bytes` into a buffer.
     pub fn store(&mut self, buffer: &Name, offset: i64, bytes: &str) {
         let function = if self.is_on_host(buffer) { "store" } else { "upload" };
@@ -87,8 +111,8 @@ impl Writer<'_> {
 
     /// The offset and the size of each guard of the buffer at `position` that the program checks.
     fn guards(&self, position: usize) -> Vec<(i64, usize)> {
-        let Buffer { name, size, space, .. } = &self.case.buffers[position];
-        let is_checked = *space != Space::Graph
+        let buffer @ Buffer { name, size, space, .. } = &self.case.buffers[position];
+        let is_checked = !self.lifetimes.is_transient(buffer)
             && self
                 .looks_for(|it| matches!(it, Symptom::Overrun(overrun) if overrun.buffer == *name));
         let room = if *space == Space::Symbol { GUARD / 2 } else { GUARD };
@@ -100,17 +124,29 @@ impl Writer<'_> {
     }
 
     pub fn declare_buffers(&mut self) {
-        for (position, Buffer { name, size, space, .. }) in self.case.buffers.iter().enumerate() {
+        for (position, buffer @ Buffer { name, size, space, .. }) in
+            self.case.buffers.iter().enumerate()
+        {
             let variable = self.variable("buffer", name);
             let value = match self.symbol_offset(name) {
                 Some(offset) => format!("symbol_memory() + {offset}"),
-                None if *space == Space::Graph => "nullptr".to_owned(),
+                None if self.lifetimes.is_transient(buffer) => "nullptr".to_owned(),
                 None if self.prediction.overrun.contains(&position) => {
                     format!("{space}_memory({size}, 0)")
                 }
                 None => format!("{space}_memory({size})"),
             };
             self.source.define_if_used("static u8 *", &variable, &value);
+            if self.lifetimes.is_transient(buffer) && self.lifetimes.exists_at_start(buffer) {
+                let call = match space {
+                    Space::Pool => {
+                        format!("cudaMallocAsync((void **)&{variable}, {size}, side_stream())")
+                    }
+                    _ => self.allocating_call(name, None),
+                };
+                self.line(format!("SETUP({call});"));
+                self.line("SETUP(cudaDeviceSynchronize());");
+            }
             if *space == Space::Registered {
                 let mapped = self.variable("device", name);
                 self.source.define_if_used(
@@ -127,14 +163,17 @@ impl Writer<'_> {
             for (offset, size) in self.guards(position) {
                 self.store(&buffer.name, offset, &format!("Bytes({size}, {GUARD_BYTE:#x})"));
             }
-            if do_contents_matter && buffer.space != Space::Graph {
+            if do_contents_matter && self.lifetimes.exists_at_start(buffer) {
                 self.store(&buffer.name, 0, &first_contents(buffer, 0..buffer.size as usize));
             }
         }
     }
 
     pub fn check_snapshot(&mut self, expected: &ExpectedSnapshot) {
-        if self.divergence.is_some_and(|divergence| divergence.step != expected.step) {
+        let is_beside_capture = expected.buffers.is_empty() && !self.capturing.is_empty();
+        if is_beside_capture
+            || self.divergence.is_some_and(|divergence| divergence.step != expected.step)
+        {
             return;
         }
         for buffer in &expected.buffers {
@@ -159,7 +198,8 @@ impl Writer<'_> {
     /// Checks the known bytes of a buffer. Those from `focus` on are always spelt out, and are enough.
     fn check_buffer(&mut self, expected: &ExpectedBuffer, focus: Option<usize>) {
         let (name, bytes) = (&expected.name, &expected.bytes);
-        let declared = self.case.buffer(name).filter(|buffer| buffer.space != Space::Graph);
+        let declared =
+            self.case.buffer(name).filter(|buffer| self.lifetimes.exists_at_start(buffer));
         let mut initial = vec![0; declared.map_or(0, |_| bytes.len())];
         declared.inspect(|buffer| buffer.initialise(&mut initial));
         for range in expected.known().filter(|range| !range.is_empty()) {

@@ -25,12 +25,14 @@ mod callbacks;
 mod calls;
 mod copies;
 mod handles;
+mod launches;
 mod library;
 mod memory;
 mod nodes;
 mod parameters;
 mod queries;
 mod source;
+mod state;
 mod streams;
 mod writer;
 

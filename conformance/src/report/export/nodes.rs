@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use graphcts_interp::case::{Call, Dependency, EdgeData, Route};
+use graphcts_interp::case::{Call, Dependency, EdgeData, Form, Route};
 use graphcts_interp::op::{Attributes, Flaw, NodeType, Op};
 use graphcts_interp::{Name, Path};
 
-use super::Result;
 use super::handles::{Graph, Node};
 use super::parameters::{naming, prefix};
 use super::source::braces;
 use super::writer::Writer;
+use super::{Dialect, Result};
 use crate::cases::functions::CopyForm;
 
 /// The edge data argument of ordinary edges. HIP's calls have none.
@@ -94,6 +94,8 @@ impl Writer<'_> {
         let mut calls = vec![if is_generic {
             self.generic_struct(name, op, flaw)?;
             format!("cudaGraphAddNode({start}, {data}, {count}, &p)")
+        } else if let Some(arguments) = self.driver_arguments(name, op, flaw)? {
+            format!("hipDrvGraphAdd{}Node({start}, {count}{arguments})", naming(node_type).word)
         } else {
             if let (Op::Memcpy(copy), None) = (&**op, flaw) {
                 form = self.narrowest_form(copy);
@@ -156,7 +158,7 @@ impl Writer<'_> {
             self.graphs.forget(graph);
             return Ok(Some(Graph { handle: inner, ..original }));
         }
-        original.copied(&inner, &mut self.source).map(Some)
+        original.copied(&inner, false, &mut self.source).map(Some)
     }
 
     pub fn set_node(
@@ -183,6 +185,14 @@ impl Writer<'_> {
         if self.is_generic(call, op, flaw, has_typed_call)? {
             self.generic_struct(name, op, flaw)?;
             self.check(format!("cudaGraph{scope}NodeSetParams({target}, &p)"));
+        } else if (exec.is_some() || node_type == NodeType::Memcpy)
+            && let Some(arguments) = self.driver_arguments(name, op, flaw)?
+        {
+            let arguments = if exec.is_some() { &arguments } else { ", &p" };
+            self.check(format!(
+                "hipDrvGraph{scope}{}NodeSetParams({target}{arguments})",
+                naming(node_type).word
+            ));
         } else {
             let keeps_form =
                 matches!(&**op, Op::Memcpy(copy) if flaw.is_none() && self.can_express(copy, form));
@@ -192,11 +202,33 @@ impl Writer<'_> {
             let (word, what) = (naming(node_type).word, if is_event { "Event" } else { "Params" });
             let function =
                 format!("{}{scope}{word}NodeSet{what}{}", prefix(node_type), form.suffix());
-            self.check(format!("{function}({target}{arguments})"));
+            let has_getter =
+                matches!(node_type, NodeType::Kernel | NodeType::Memset | NodeType::Host);
+            if self.case.forms.has(Form::ViaGetter)
+                && has_getter
+                && flaw.is_none()
+                && self.wanted.succeeds
+            {
+                let from = if exec.is_some() { "spare" } else { &target };
+                self.line(match exec {
+                    None => format!("CHECK({function}({target}, &p));"),
+                    Some(_) => format!(
+                        "cudaGraph_t scratch; cudaGraphNode_t spare; SETUP(cudaGraphCreate(&scratch, 0)); \
+                         SETUP(cudaGraphAdd{word}Node(&spare, scratch, nullptr, 0, &p));"
+                    ),
+                });
+                self.line(format!("p = {{}}; CHECK(cudaGraph{word}NodeGetParams({from}, &p));"));
+                self.check(format!("{function}({target}, &p)"));
+                exec.inspect(|_| self.line("SETUP(cudaGraphDestroy(scratch));"));
+            } else {
+                self.check(format!("{function}({target}{arguments})"));
+            }
         }
         self.source.close();
         if exec.is_none() && self.wanted.succeeds {
-            self.graphs.node(path)?.op = op.clone();
+            let child = self.embed(op, &target)?;
+            let node = self.graphs.node(path)?;
+            (node.op, node.child) = (op.clone(), child);
         }
         Ok(())
     }
@@ -234,6 +266,36 @@ impl Writer<'_> {
             _ => Ok(must
                 || asked.map_or(self.case.route == Route::Generic, |call| call == Call::Generic)),
         }
+    }
+
+    /// The last arguments of one of HIP's `Drv` calls, if the case makes one for `op`.
+    fn driver_arguments(
+        &mut self,
+        name: &Name,
+        op: &Op,
+        flaw: Option<Flaw>,
+    ) -> Result<Option<String>> {
+        if self.dialect != Dialect::Hip
+            || !self.case.forms.has(Form::DriverCopies)
+            || flaw.is_some()
+        {
+            return Ok(None);
+        }
+        match op {
+            Op::Memcpy(copy) => self.driver_struct("HIP_MEMCPY3D", copy, 3),
+            Op::Memset(_) => {
+                self.line("#if HIP_VERSION_MAJOR < 7");
+                self.line("#define hipMemsetParams HIP_MEMSET_NODE_PARAMS");
+                self.line("#endif");
+                self.typed_arguments(name, op, None, CopyForm::General)?;
+                self.line("#undef hipMemsetParams");
+            }
+            Op::Free { .. } => {
+                return self.typed_arguments(name, op, None, CopyForm::General).map(Some);
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(", &p, current_context()".to_owned()))
     }
 
     /// The last arguments of a typed call, each after a comma. It writes the struct `p` for them.

@@ -204,7 +204,14 @@ impl Writer<'_> {
     /// Each attribute that is set: its id, its member of the value, and that member's value.
     pub fn attributes(&self, attributes: Attributes) -> Result<Vec<[String; 3]>> {
         self.only_in_cuda(attributes.cluster.is_some(), "clusters")?;
+        self.only_in_cuda(attributes.programmatic, "programmatic launches")?;
+        let programmatic = (
+            "ProgrammaticStreamSerialization",
+            "programmaticStreamSerializationAllowed",
+            "1".to_owned(),
+        );
         let all = [
+            attributes.programmatic.then_some(programmatic),
             attributes.cooperative.then(|| ("Cooperative", "cooperative", "1".to_owned())),
             attributes.priority.map(|priority| ("Priority", "priority", priority.to_string())),
             attributes.cluster.map(|size| ("ClusterDimension", "clusterDim", braces(size.0))),

@@ -1,14 +1,15 @@
 //! Steps that only ask, and the checks of their answers.
 
-use graphcts_interp::Path;
-use graphcts_interp::case::Query;
+use graphcts_interp::case::{Attribute, Form, InstantiateFlags, Query};
 use graphcts_interp::op::{NodeType, Op};
 use graphcts_interp::trace::{Detail, Topology};
+use graphcts_interp::{Name, Path};
 
-use super::Result;
 use super::parameters::{kernel_function, naming, prefix};
 use super::source::braces;
+use super::state::counter_name;
 use super::writer::Writer;
+use super::{Dialect, Result};
 
 impl Writer<'_> {
     #[deny(clippy::wildcard_enum_match_arm)]
@@ -35,12 +36,87 @@ impl Writer<'_> {
                 self.source.close();
             }
             Query::Capture { stream } => {
-                let status = format!("capture_of({}).status", self.variable("stream", stream));
+                let ((suffix, stream), forms) = (self.per_thread(stream), &self.case.forms);
+                let is_short = forms.has(Form::OtherCaptureInfo) && self.dialect == Dialect::Hip;
+                self.source.open();
+                self.line("auto status = unwritten<cudaStreamCaptureStatus>();");
+                self.check(match (forms.has(Form::IsCapturing), is_short, suffix) {
+                    (true, ..) => format!("cudaStreamIsCapturing{suffix}({stream}, &status)"),
+                    (_, true, _) => format!("hipStreamGetCaptureInfo{suffix}({stream}, &status, nullptr)"),
+                    (.., "") => format!("cudaStreamGetCaptureInfo({stream}, &status)"),
+                    _ => format!("hipStreamGetCaptureInfo_v2_spt({stream}, &status, nullptr, nullptr, nullptr, nullptr)"),
+                });
                 let name = |word: &str| {
                     let (first, rest) = word.split_at(word.len().min(1));
                     format!("cudaStreamCaptureStatus{}{rest}", first.to_uppercase())
                 };
-                self.expect_equal(&status, value.map(name).as_deref());
+                self.expect_equal("status", value.map(name).as_deref());
+                self.source.close();
+            }
+            Query::Edges { graph } => {
+                let edges = self.listed(graph, value)?.into_iter().map(braces);
+                let actual =
+                    format!("has_edges({}, {})", self.graphs.handle(graph)?, braces(edges));
+                self.expect_equal(&format!("({actual})"), Some("true"));
+            }
+            Query::Roots { graph } => {
+                let (handle, nodes) =
+                    (self.graphs.handle(graph)?, self.listed(graph, value)?.concat());
+                self.expect_equal(
+                    &format!("same_nodes(roots_of({handle}), {})", braces(nodes)),
+                    Some("true"),
+                );
+            }
+            Query::Dependents { node } => {
+                let nodes = self.listed(&Path::from(&node[..node.len() - 1]), value)?.concat();
+                let actual = format!(
+                    "same_nodes(dependents_of({}), {})",
+                    self.graphs.node_handle(node)?,
+                    braces(nodes)
+                );
+                self.expect_equal(&actual, Some("true"));
+            }
+            Query::Attribute { node, attribute } => {
+                self.only_in_cuda(*attribute == Attribute::Cluster, "clusters")?;
+                let (id, fields): (_, &[&str]) = match attribute {
+                    Attribute::Cooperative => ("Cooperative", &["cooperative"]),
+                    Attribute::Priority => ("Priority", &["priority"]),
+                    Attribute::Cluster | _ => {
+                        ("ClusterDimension", &["clusterDim.x", "clusterDim.y", "clusterDim.z"])
+                    }
+                };
+                let node = self.graphs.node_handle(node)?;
+                let call = format!(
+                    "cudaGraphKernelNodeGetAttribute({node}, cudaLaunchAttribute{id}, &out)"
+                );
+                let values = value.unwrap_or_default().split(' ');
+                self.read(
+                    "cudaLaunchAttributeValue",
+                    &call,
+                    fields.iter().map(|it| format!("out.{it}")).zip(values),
+                );
+            }
+            Query::Flags { exec } => {
+                let call = format!("cudaGraphExecGetFlags({}, &out)", self.variable("exec", exec));
+                let is_set =
+                    |it: &(&str, _)| value.unwrap_or_default().split(' ').any(|name| name == it.0);
+                let bits: u32 =
+                    InstantiateFlags::NAMED.into_iter().filter(is_set).map(|it| it.1.0).sum();
+                self.read("u64", &call, [("out".to_owned(), &*bits.to_string())]);
+            }
+            Query::GraphMemory { counter, at_least } => {
+                let call =
+                    format!("cudaDeviceGetGraphMemAttribute(0, {}, &out)", counter_name(*counter));
+                self.read("u64", &call, value.map(|it| (format!("out >= {at_least}"), it)));
+            }
+            Query::Elapsed { start, end, at_least_us } => {
+                let (start, end) = (self.variable("event", start), self.variable("event", end));
+                let call = format!("cudaEventElapsedTime(&out, {start}, {end})");
+                self.read(
+                    "float",
+                    &call,
+                    value.map(|it| (format!("out * 1000 >= {at_least_us}"), it)),
+                );
             }
             Query::Stream { stream } => {
                 let stream = self.variable("stream", stream);
@@ -63,10 +139,35 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn expect_equal(&mut self, actual: &str, expected: Option<&str>) {
+    pub fn expect_equal(&mut self, actual: &str, expected: Option<&str>) {
         if let Some(expected) = expected {
             self.line(format!("EXPECT_EQUAL({actual}, {expected});"));
         }
+    }
+
+    /// Writes a `call` with the output `out`, and compares each expression with its right value.
+    fn read<'a>(
+        &mut self,
+        c_type: &str,
+        call: &str,
+        checks: impl IntoIterator<Item = (String, &'a str)>,
+    ) {
+        self.source.open();
+        self.line(format!("auto out = unwritten<{c_type}>();"));
+        self.check(call);
+        for (actual, expected) in checks {
+            self.expect_equal(&actual, Some(expected).filter(|_| self.wanted.succeeds));
+        }
+        self.source.close();
+    }
+
+    /// The handles of the nodes of `graph` in each item of a `listing`. An edge has two.
+    fn listed(&mut self, graph: &Path, listing: Option<&str>) -> Result<Vec<Vec<String>>> {
+        let empty = Query::listing([""; 0]);
+        let items =
+            listing.into_iter().filter(|it| *it != empty.as_str()).flat_map(|it| it.split(' '));
+        let mut handle = |name: &str| self.graphs.node_handle(&graph.join(Name::new(name)));
+        items.map(|item| item.split('>').map(&mut handle).collect()).collect()
     }
 
     fn check_topology(&mut self, path: &Path, topology: &Topology) -> Result {
@@ -98,6 +199,27 @@ impl Writer<'_> {
     fn check_parameters(&mut self, path: &Path) -> Result {
         let node = self.graphs.node(path)?;
         let (handle, op) = (node.handle.clone(), node.op.clone());
+        if let (Op::Memcpy(copy), Dialect::Hip, true) =
+            (&*op, self.dialect, self.case.forms.has(Form::DriverCopies))
+        {
+            let (src, dst) = (self.copy_address(&copy.src), self.copy_address(&copy.dst));
+            let extent = [copy.width, copy.height, copy.depth].map(|side| side.to_string());
+            let place = |side| {
+                format!(
+                    "(out.{side}MemoryType == hipMemoryTypeHost ? out.{side}Host : out.{side}Device)"
+                )
+            };
+            let actual = [place("src"), place("dst")]
+                .into_iter()
+                .chain(["WidthInBytes", "Height", "Depth"].map(|it| format!("out.{it}")));
+            let expected = [&src, &dst].into_iter().chain(&extent).map(String::as_str);
+            self.read(
+                "HIP_MEMCPY3D",
+                &format!("hipDrvGraphMemcpyNodeGetParams({handle}, &out)"),
+                actual.zip(expected),
+            );
+            return Ok(());
+        }
         let naming = naming(op.node_type());
         let (c_type, what) = match *op {
             Op::EventWait { .. } | Op::EventRecord { .. } => ("cudaEvent_t", "Event"),

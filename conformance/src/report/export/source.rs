@@ -57,7 +57,7 @@ impl Source {
         self.blocks.push(self.lines.len() - 1);
     }
 
-    /// A block of one line has no variables of its own, and needs no braces.
+    /// A block of at most one line has no variables of its own, and needs no braces.
     pub fn close(&mut self) {
         match self.blocks.pop() {
             Some(start) if self.lines.len() <= start + 2 => {

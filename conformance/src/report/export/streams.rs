@@ -3,18 +3,31 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use graphcts_interp::case::CaptureMode;
-use graphcts_interp::op::{Arguments, Attributes, Function, Kernel, MemoryOp, Memset, Op};
+use graphcts_interp::case::{CaptureMode, Form, StreamKind};
+use graphcts_interp::op::{BoxMemset, MemoryOp, Memset, Op};
 use graphcts_interp::{Name, Path};
 
 use super::handles::{Graph, Node, lost};
 use super::nodes::NO_EDGE_DATA;
-use super::parameters::{dim3, kernel_function};
+use super::source::braces;
+use super::state::mode_name;
 use super::writer::Writer;
 use super::{Dialect, Result};
 use crate::cases::functions::CopyForm;
 
 impl Writer<'_> {
+    /// What the name of a function that has an `_spt` form ends in, and its argument for `stream`.
+    pub fn per_thread(&mut self, stream: &Name) -> (&'static str, String) {
+        let is_per_thread = self.case.stream_kind(stream) == StreamKind::PerThread;
+        match is_per_thread
+            && self.dialect == Dialect::Hip
+            && self.case.forms.has(Form::PerThreadCalls)
+        {
+            true => ("_spt", "nullptr".to_owned()),
+            false => ("", self.variable("stream", stream)),
+        }
+    }
+
     pub fn record(&mut self, stream: &Name, event: &Name) {
         let variables = (self.variable("event", event), self.variable("stream", stream));
         self.check(format!("cudaEventRecord({}, {})", variables.0, variables.1));
@@ -37,23 +50,26 @@ impl Writer<'_> {
         &mut self,
         stream: &Name,
         graph: &Path,
-        into: bool,
+        into: Option<&[Name]>,
         mode: CaptureMode,
     ) -> Result {
-        let variable = self.variable("stream", stream);
-        let mode = match mode {
-            CaptureMode::Global => "cudaStreamCaptureModeGlobal",
-            CaptureMode::ThreadLocal => "cudaStreamCaptureModeThreadLocal",
-            CaptureMode::Relaxed => "cudaStreamCaptureModeRelaxed",
-        };
-        if into {
+        let (variable, mode) = (self.variable("stream", stream), mode_name(mode));
+        if let Some(after) = into {
+            let handles =
+                after.iter().map(|node| self.graphs.node_handle(&graph.join(node.clone())));
+            let (handles, count) = (handles.collect::<Result<Vec<_>>>()?, after.len());
+            let list = if count == 0 {
+                "nullptr".to_owned()
+            } else {
+                format!("Nodes({}).data()", braces(handles))
+            };
             let graph = self.graphs.handle(graph)?;
-            self.check(format!(
-                "cudaStreamBeginCaptureToGraph({variable}, {graph}, nullptr, nullptr, 0, {mode})"
-            ));
+            self.check(format!("cudaStreamBeginCaptureToGraph({variable}, {graph}, {list}, nullptr, {count}, {mode})"));
         } else {
-            self.check(format!("cudaStreamBeginCapture({variable}, {mode})"));
+            let (suffix, stream) = self.per_thread(stream);
+            self.check(format!("cudaStreamBeginCapture{suffix}({stream}, {mode})"));
         }
+        let into = into.is_some();
         if self.wanted.succeeds {
             self.capturing.insert(stream.clone(), graph.clone());
             self.captures.insert(stream.clone(), (!into).then(|| graph[0].clone()));
@@ -73,9 +89,9 @@ impl Writer<'_> {
         }
         let new_graph = capture.flatten();
         let handle = self.source.identifier("graph", new_graph.as_deref().unwrap_or("ended"));
-        let stream = self.variable("stream", stream);
+        let (suffix, stream) = self.per_thread(stream);
         self.source.declare_handle("cudaGraph_t", &handle);
-        self.check(format!("cudaStreamEndCapture({stream}, &{handle})"));
+        self.check(format!("cudaStreamEndCapture{suffix}({stream}, &{handle})"));
         match new_graph {
             Some(name) if self.wanted.succeeds => self.graphs.get(&[name])?.handle = handle,
             Some(name) => self.graphs.forget(&[name]),
@@ -86,18 +102,35 @@ impl Writer<'_> {
 
     pub fn enqueue(&mut self, stream: &Name, name: &Name, op: &Arc<Op>) -> Result {
         let graph = self.capturing.get(stream).cloned();
-        let stream = self.variable("stream", stream);
         if matches!(**op, Op::Child { .. } | Op::Empty | Op::Conditional(_)) {
             let graph = graph.ok_or_else(|| lost(std::slice::from_ref(name)))?;
+            let stream = self.variable("stream", stream);
             return self.splice(&stream, &graph, name, op);
         }
         self.source.open();
-        let calls = self.stream_calls(&stream, name, op, graph.is_some())?;
+        let calls = self.stream_calls(stream, name, op, graph.is_some())?;
         self.check_all(&calls);
         self.source.close();
+        self.note_captured(stream, name, op)
+    }
+
+    pub fn enqueue_box(&mut self, stream: &Name, name: &Name, memset: &BoxMemset) -> Result {
+        let BoxMemset { slice: slice @ Memset { value, width, height, pitch, .. }, depth, rows } =
+            memset;
+        let (dst, variable) =
+            (self.device_address(&slice.buffer, slice.offset), self.variable("stream", stream));
+        self.check(format!(
+            "cudaMemset3DAsync({{{dst}, {pitch}, {pitch}, {rows}}}, {value:#x}, {{{width}, {height}, {depth}}}, {variable})"
+        ));
+        self.note_captured(stream, name, &Arc::new(Op::Memset(slice.clone())))
+    }
+
+    /// Notes the node that `op` has just become, if `stream` is capturing.
+    fn note_captured(&mut self, stream: &Name, name: &Name, op: &Arc<Op>) -> Result {
+        let graph = self.capturing.get(stream).cloned();
         if let Some(graph) = graph.filter(|_| self.wanted.succeeds && !op.is_empty_work()) {
             let handle = self.source.identifier("node", name);
-            let value = format!("capture_of({stream}).last.at(0)");
+            let value = format!("capture_of({}).last.at(0)", self.variable("stream", stream));
             self.source.define_if_used("cudaGraphNode_t", &handle, &value);
             let form = match &**op {
                 Op::Memcpy(copy) => self.narrowest_form(copy),
@@ -128,16 +161,18 @@ impl Writer<'_> {
     #[deny(clippy::wildcard_enum_match_arm)]
     fn stream_calls(
         &mut self,
-        stream: &str,
+        on: &Name,
         name: &Name,
         op: &Op,
         is_captured: bool,
     ) -> Result<Vec<String>> {
+        let stream = &self.variable("stream", on);
         let values = |writer: &mut Self| -> Result<Vec<String>> {
             Ok(writer.fields(name, op, None)?.into_iter().map(|(_, value)| value).collect())
         };
         let call = match op {
-            Op::Kernel(kernel) => self.launch_kernel(stream, kernel)?,
+            Op::Kernel(kernel) => self.launch_kernel(on, kernel)?,
+            Op::Memcpy(copy) if let Some(call) = self.other_copy_call(stream, copy) => call,
             Op::Memcpy(copy) => match self.narrowest_form(copy) {
                 CopyForm::General => {
                     self.typed_arguments(name, op, None, CopyForm::General)?;
@@ -200,42 +235,6 @@ impl Writer<'_> {
             format!("hipStreamWriteValue{bits}({stream}, {address}, {}ull, 0)", word.value)
         });
         calls.collect()
-    }
-
-    fn launch_kernel(&mut self, stream: &str, kernel: &Kernel) -> Result<String> {
-        let (function, shared) = (kernel_function(kernel.function), kernel.shared);
-        let (grid, block) = (dim3(kernel.grid), dim3(kernel.block));
-        let mut pointers = "nullptr";
-        if kernel.function != Function::Nop {
-            let arguments = self.kernel_arguments(kernel)?;
-            self.line(format!("Arguments arguments({arguments});"));
-            pointers = "arguments.pointers.data()";
-        }
-        if kernel.attributes != Attributes::default() {
-            self.only_in_cuda(true, "attributes on a launch")?;
-            let attributes = self.attributes(kernel.attributes)?;
-            let count = attributes.len();
-            self.line(format!("cudaLaunchAttribute attributes[{count}] = {{}};"));
-            for (index, [id, member, value]) in attributes.into_iter().enumerate() {
-                self.line(format!("attributes[{index}].id = {id};"));
-                self.line(format!("attributes[{index}].val.{member} = {value};"));
-            }
-            self.line(format!(
-                "cudaLaunchConfig_t config = {{{grid}, {block}, {shared}, {stream}, attributes, {count}}};"
-            ));
-            return Ok(format!("cudaLaunchKernelExC(&config, {function}, {pointers})"));
-        }
-        let is_packed = kernel.arguments == Arguments::Packed && kernel.function != Function::Nop;
-        if is_packed && self.dialect == Dialect::Hip {
-            let ([gx, gy, gz], [bx, by, bz]) = (kernel.grid.0, kernel.block.0);
-            self.line("hipFunction_t function;");
-            self.line(format!("SETUP(hipGetFuncBySymbol(&function, {function}));"));
-            return Ok(format!(
-                "hipModuleLaunchKernel(function, {gx}, {gy}, {gz}, {bx}, {by}, {bz}, {shared}, \
-                 {stream}, nullptr, arguments.packed)"
-            ));
-        }
-        Ok(format!("cudaLaunchKernel({function}, {grid}, {block}, {pointers}, {shared}, {stream})"))
     }
 
     /// The runtime API sets only bytes on a stream, so wider elements take the driver API's calls.

@@ -83,15 +83,34 @@ static int four_argument_update(cudaGraphExec_t exec, cudaGraph_t graph, cudaGra
   return ((decltype(&four_argument_update))update)(exec, graph, node, result);
 }
 
-static cudaStream_t new_stream() {
+// Has a second thread make a call, and waits for its status.
+static int on_other_thread(std::function<int()> call) {
+  static std::mutex lock;
+  static std::condition_variable changed;
+  static std::function<int()> pending;
+  static int status;
+  [[maybe_unused]] static bool is_started = (std::thread([] {
+    for (std::unique_lock<std::mutex> held(lock);; changed.notify_all()) {
+      changed.wait(held, [] { return bool(pending); });
+      status = pending(), pending = nullptr;
+    }
+  }).detach(), true);
+  std::unique_lock<std::mutex> held(lock);
+  pending = call, changed.notify_all();
+  changed.wait(held, [] { return !pending; });
+  return status;
+}
+#define OTHER_THREAD(...) on_other_thread([&] { return (int)(__VA_ARGS__); })
+
+static cudaStream_t new_stream(unsigned flags = cudaStreamNonBlocking) {
   cudaStream_t stream;
-  SETUP(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  SETUP(cudaStreamCreateWithFlags(&stream, flags));
   return stream;
 }
 
-static cudaEvent_t new_event() {
+static cudaEvent_t new_event(unsigned flags = cudaEventDisableTiming) {
   cudaEvent_t event;
-  SETUP(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  SETUP(cudaEventCreateWithFlags(&event, flags));
   return event;
 }
 
@@ -306,6 +325,36 @@ static Nodes dependencies_of(cudaGraphNode_t node) {
   return nodes;
 }
 
+static Nodes roots_of(cudaGraph_t graph) {
+  size_t count = 0;
+  CHECK(cudaGraphGetRootNodes(graph, nullptr, &count));
+  Nodes nodes(count);
+  if (count > 0) CHECK(cudaGraphGetRootNodes(graph, nodes.data(), &count));
+  return nodes;
+}
+
+static Nodes dependents_of(cudaGraphNode_t node) {
+  size_t count = 0;
+  CHECK(cudaGraphNodeGetDependentNodes(node, nullptr, /* edge data */ nullptr, &count));
+  Nodes nodes(count);
+  std::vector<cudaGraphEdgeData> data(count);
+  if (count == 0) return nodes;
+  CHECK(cudaGraphNodeGetDependentNodes(node, nodes.data(), /* edge data */ data.data(), &count));
+  return nodes;
+}
+
+// Whether a graph has exactly these edges, in any order.
+static bool has_edges(cudaGraph_t graph, std::vector<Nodes> expected) {
+  size_t count = 0;
+  CHECK(cudaGraphGetEdges(graph, nullptr, nullptr, /* edge data */ nullptr, &count));
+  Nodes from(count), to(count);
+  std::vector<cudaGraphEdgeData> data(count);
+  if (count > 0) CHECK(cudaGraphGetEdges(graph, from.data(), to.data(), /* edge data */ data.data(), &count));
+  std::vector<Nodes> edges;
+  for (size_t i = 0; i < count; i++) edges.push_back({from[i], to[i]});
+  return std::is_permutation(edges.begin(), edges.end(), expected.begin(), expected.end());
+}
+
 static int type_of(cudaGraphNode_t node) {
   cudaGraphNodeType type;
   CHECK(cudaGraphNodeGetType(node, &type));
@@ -327,6 +376,12 @@ static cudaGraphNode_t copy_of(cudaGraphNode_t node, cudaGraph_t original, cudaG
   Nodes originals = nodes_of(original), copies = nodes_of(copy);
   EXPECT_EQUAL(copies.size(), originals.size());
   return copies.at(std::find(originals.begin(), originals.end(), node) - originals.begin());
+}
+
+static cudaGraphNode_t found_in_clone(cudaGraphNode_t node, cudaGraph_t clone) {
+  cudaGraphNode_t found;
+  CHECK(cudaGraphNodeFindInClone(&found, node, clone));
+  return found;
 }
 
 // The graph that a stream is capturing, and the nodes that its next one will follow.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use graphcts_interp::case::{Action, Case, MAIN_STREAM};
+use graphcts_interp::case::{Action, Case, Lifetimes, MAIN_STREAM, StreamKind, Thread};
 use graphcts_interp::op::Op;
 use graphcts_interp::prediction::Prediction;
 use graphcts_interp::trace::Answer;
@@ -44,6 +44,9 @@ pub(super) struct Writer<'a> {
     pub captured_events: BTreeMap<Name, Path>,
     /// The running captures, by the stream that began each, and the name of a new graph.
     pub captures: BTreeMap<Name, Option<Name>>,
+    pub lifetimes: Lifetimes,
+    /// The thread that makes the calls now.
+    pub thread: Thread,
 }
 
 impl<'a> Writer<'a> {
@@ -66,6 +69,8 @@ impl<'a> Writer<'a> {
             capturing: BTreeMap::new(),
             captured_events: BTreeMap::new(),
             captures: BTreeMap::new(),
+            lifetimes: Lifetimes::of(case),
+            thread: Thread::Main,
         }
     }
 
@@ -151,13 +156,22 @@ impl<'a> Writer<'a> {
     fn set_up(&mut self) {
         self.declare_buffers();
         for stream in [&MAIN_STREAM].into_iter().chain(&self.case.streams) {
+            let value = match self.case.stream_kind(stream) {
+                StreamKind::Legacy => "nullptr",
+                StreamKind::PerThread => "cudaStreamPerThread",
+                StreamKind::Blocking => "new_stream(cudaStreamDefault)",
+                _ => "new_stream()",
+            };
             let stream = self.variable("stream", stream);
-            self.source.define_if_used("static cudaStream_t", &stream, "new_stream()");
+            self.source.define_if_used("static cudaStream_t", &stream, value);
         }
+        let timed = self.case.timed_events();
         for event in &self.case.events {
+            let flags = if timed.contains(event) { "cudaEventDefault" } else { "" };
             let event = self.variable("event", event);
-            self.line(format!("cudaEvent_t {event} = new_event();"));
+            self.line(format!("cudaEvent_t {event} = new_event({flags});"));
         }
+        self.clear_counters();
         for semaphore in &self.case.semaphores {
             let variable = self.variable("semaphore", &semaphore.name);
             self.line(format!("Semaphore {variable} = new_semaphore({}ull);", semaphore.initial));
@@ -173,6 +187,7 @@ impl<'a> Writer<'a> {
     }
 
     fn clean_up(&mut self) {
+        self.restore_state();
         if self.has_op(|op| matches!(op, Op::Batch(_) | Op::SemaphoreWait(_))) {
             self.line("forget_releases();");
         }
@@ -191,8 +206,8 @@ impl<'a> Writer<'a> {
             self.line(format!("destroy_semaphore({semaphore});"));
         }
         for buffer in &self.prediction.live {
-            let address = self.address(buffer, 0);
-            self.line(format!("(void)cudaFree({address});"));
+            let free = self.free_call(buffer);
+            self.line(format!("(void){free};"));
         }
     }
 
@@ -209,9 +224,17 @@ impl<'a> Writer<'a> {
         entry.or_insert_with(|| self.source.identifier(kind, name)).clone()
     }
 
+    /// The expression that has the current thread make `call`.
+    pub fn on_thread(&self, call: &str) -> String {
+        match self.thread {
+            Thread::Main => call.to_owned(),
+            Thread::Other => format!("OTHER_THREAD({call})"),
+        }
+    }
+
     /// Writes the call of the current step, with the check of its status.
     pub fn check(&mut self, call: impl AsRef<str>) {
-        let (call, wanted) = (call.as_ref(), self.wanted);
+        let (call, wanted) = (self.on_thread(call.as_ref()), self.wanted);
         self.line(match wanted.expected {
             _ if wanted.is_assumed => format!("ASSUME({}, {call});", wanted.succeeds),
             _ if wanted.succeeds => format!("CHECK({call});"),

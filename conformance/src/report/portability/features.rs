@@ -11,7 +11,8 @@ pub const FEATURES: &[(&str, &str)] = &[
     (
         "Branches and edges",
         "fifth-edge edge-between-lists roots-start-early many-branches crowded-launch \
-         active-descriptor mixed-edge-data remove-edge-data upload-with-port",
+         active-descriptor mixed-edge-data remove-edge-data upload-with-port \
+         device-launch-cycle",
     ),
     (
         "Copies",
@@ -27,14 +28,14 @@ pub const FEATURES: &[(&str, &str)] = &[
     (
         "Memsets",
         "memset-2d-overrun memset-2d-update host-memset-rows pinned-memset-early wide-memset-value \
-         captured-2d-memset captured-memset-element",
+         captured-2d-memset captured-memset-element captured-3d-memset dense-3d-memset",
     ),
     (
         "Child graphs",
         "child-stale-packets child-grew child-shrank nested-child-setter generic-child-setter \
          disable-in-child empty-child two-empty-children nested-branching-child classic-child \
          child-in-child edge-from-child child-on-side-stream child-starts-early child-as-leaf \
-         edge-inside-child",
+         edge-inside-child own-child",
     ),
     (
         "Disabled nodes",
@@ -44,21 +45,30 @@ pub const FEATURES: &[(&str, &str)] = &[
     (
         "Alloc and free nodes",
         "alloc-update live-allocation freed-memset-update free-before-alloc relaunch-unfreed \
-         relaunch-after-free auto-free-others free-of-captured second-free",
+         relaunch-after-free auto-free-others free-of-captured second-free trim-keeps-memory",
     ),
     (
         "Stream capture",
         "captured-leaves capture-wait-twice capture-recursion capture-merge capture-isolation \
-         captured-event-query captured-event-wait stale-capture-frontier capture-stays-invalid",
+         captured-event-query captured-event-wait stale-capture-frontier capture-stays-invalid \
+         destroy-captured-graph alloc-beside-capture legacy-beside-capture",
     ),
     (
         "Launching and destroying",
         "launches-overlap empty-relaunch destroy-in-flight destroy-before-host-function \
-         destroy-host-node late-release",
+         destroy-host-node late-release flags-without-priority",
     ),
-    ("Kernel attributes", "priority cluster-update stale-cluster"),
+    (
+        "Kernel attributes",
+        "priority cluster-update stale-cluster cooperative-not-captured captured-attribute",
+    ),
     ("Conditional nodes", "loop-beside-work port-in-body"),
     ("Batches and semaphores", "batch-update batch-on-stream captured-batch semaphore-functions"),
+    (
+        "HIP's Drv functions",
+        "drv-launch-not-captured drv-launch-per-thread drv-copy-not-captured drv-copy-update \
+         drv-copy-other-node drv-copy-node-refused drv-copy-pinned",
+    ),
     ("Adding nodes", "generic-empty refused-node-stays"),
 ];
 

@@ -22,6 +22,7 @@ const PROBES: &[(&str, &[Feature])] = &[
     ("symbols", &[Feature::Symbol]),
     ("clusters", &[Feature::Cluster]),
     ("edge-data", &[Feature::EdgeData]),
+    ("programmatic", &[Feature::Programmatic]),
     ("update", &[Feature::Update, Feature::Rewire]),
     ("enabling", &[Feature::Enable]),
     ("generic-route", &[Feature::GenericRoute]),

@@ -1,0 +1,262 @@
+//! Defects of HIP in the calls that programs make around their graphs, and in its `Drv` functions.
+
+use graphcts_interp::case::{Action, Copier, Form, Launcher, Query, Space, StreamKind};
+use graphcts_interp::op::{Memcpy, Op};
+use graphcts_interp::rules::Rule;
+
+use super::USUAL;
+use crate::defects::Release::*;
+use crate::defects::calls::{Call, Met, when, with_nodes};
+use crate::defects::{Defect, Harm, workarounds};
+use crate::judge::outcome::Kind::*;
+
+const MODULE_LAUNCH: &str = "Use hipModuleLaunchKernel, or hipLaunchKernelExC for attributes.";
+const RUNTIME_COPIES: &str = "Use the functions without `Drv` in their names.";
+
+pub(super) const DEFECTS: &[Defect] = &[
+    Defect {
+        id: "drv-launch-not-captured",
+        title: "hipDrvLaunchKernelEx runs its kernel at once in a capture, and makes no node",
+        runtimes: &[Hip724],
+        symptoms: &[WrongResults, OtherAnswer, Refused, Accepted, Crash, DeviceFault],
+        trigger: |call| launches_with_config(call).filter(|_| is_captured(call)),
+        case: "hip-drv-launch-not-captured",
+        workaround: MODULE_LAUNCH,
+        rewriting: Some(workarounds::plain_launches),
+        cause: Some("`hipDrvLaunchKernelEx` does not look for a capture."),
+        upstream: Some("https://github.com/ROCm/rocm-systems/pull/7309"),
+        ..USUAL
+    },
+    Defect {
+        id: "drv-launch-per-thread",
+        title: "hipDrvLaunchKernelEx crashes on hipStreamPerThread",
+        runtimes: &[Hip724],
+        symptoms: &[Crash],
+        trigger: |call| {
+            let kind = call.case.stream_kind(call.action.stream()?);
+            launches_with_config(call).filter(|_| kind == StreamKind::PerThread)
+        },
+        case: "hip-drv-launch-per-thread",
+        workaround: MODULE_LAUNCH,
+        rewriting: Some(workarounds::plain_launches),
+        ..USUAL
+    },
+    Defect {
+        id: "cooperative-not-captured",
+        title: "hipModuleLaunchCooperativeKernel runs its kernel at once in a capture, and makes no node",
+        runtimes: &[Hip643, Hip633, Hip610, Hip602],
+        symptoms: &[WrongResults, OtherAnswer, Refused, Accepted, Crash, DeviceFault],
+        trigger: |call| {
+            let is_cooperative = |op: &Op| matches!(op, Op::Kernel(it) if call.case.forms.launcher(it) == Launcher::Cooperative);
+            enqueuing(call, is_cooperative).filter(|_| is_captured(call))
+        },
+        case: "hip-cooperative-not-captured",
+        workaround: "Add the node to the graph directly, and set its attribute.",
+        rewriting: Some(workarounds::plain_launches),
+        ..USUAL
+    },
+    Defect {
+        id: "captured-attribute",
+        title: "hipGraphKernelNodeGetAttribute does not report a captured cooperative launch as cooperative",
+        runtimes: &[Hip724],
+        symptoms: &[OtherAnswer],
+        trigger: |call| {
+            enqueuing(call, |op| matches!(op, Op::Kernel(it) if it.attributes.cooperative))
+                .filter(|_| is_captured(call))
+        },
+        case: "hip-captured-attribute",
+        workaround: "Add the nodes to the graph directly, in place of capturing them.",
+        rewriting: Some(workarounds::build_directly),
+        ..USUAL
+    },
+    Defect {
+        id: "drv-copy-not-captured",
+        title: "hipDrvMemcpy3DAsync copies at once in a capture, and makes no node",
+        runtimes: &[Hip724, Hip643, Hip633, Hip610, Hip602],
+        symptoms: &[WrongResults, OtherAnswer, Refused, Accepted, Crash, DeviceFault],
+        trigger: |call| copies_by_driver(call).filter(|_| is_captured(call)),
+        case: "hip-drv-copy-not-captured",
+        workaround: "Use hipMemcpy3DAsync.",
+        rewriting: Some(workarounds::runtime_copies),
+        cause: Some("`hipDrvMemcpy3DAsync` does not look for a capture."),
+        ..USUAL
+    },
+    Defect {
+        id: "drv-copy-update",
+        title: "hipGraphExecUpdate crashes on a node that hipDrvGraphAddMemcpyNode made",
+        runtimes: &[Hip724, Hip643, Hip633],
+        symptoms: &[Crash, Refused, WrongResults],
+        trigger: changes_graph_with_driver_copy,
+        case: "hip-drv-copy-update",
+        workaround: RUNTIME_COPIES,
+        rewriting: Some(workarounds::runtime_copies),
+        harm: Harm::CorruptsProcess,
+        ..USUAL
+    },
+    Defect {
+        id: "drv-copy-other-node",
+        title: "hipDrvGraphExecMemcpyNodeSetParams, and the other Drv setter and getter, misread a copy node that no Drv function made",
+        runtimes: &[Hip724, Hip643, Hip633],
+        symptoms: &[Crash, Refused, WrongResults, OtherAnswer, DeviceFault],
+        trigger: accesses_copy_by_driver,
+        case: "hip-drv-copy-other-node",
+        workaround: RUNTIME_COPIES,
+        rewriting: Some(workarounds::runtime_copies),
+        harm: Harm::CorruptsProcess,
+        cause: Some("They cast the node to `GraphDrvMemcpyNode` without a check."),
+        ..USUAL
+    },
+    Defect {
+        id: "drv-copy-node-refused",
+        title: "hipDrvGraphAddMemcpyNode refuses a copy unless both of its operands are host memory",
+        runtimes: &[Hip610],
+        symptoms: &[Refused],
+        trigger: |call| {
+            let adds = matches!(call.action, Action::AddNode { .. }) && !call.is_generic;
+            call.giving(|op| {
+                adds && matches!(op, Op::Memcpy(_)) && call.case.forms.has(Form::DriverCopies)
+            })
+        },
+        case: "hip-drv-copy-node-refused",
+        workaround: RUNTIME_COPIES,
+        rewriting: Some(workarounds::runtime_copies),
+        cause: Some(
+            "`ihipDrvMemcpy3DParamValidate` wants `srcHost` and `dstHost`, whatever the types of memory are.",
+        ),
+        ..USUAL
+    },
+    Defect {
+        id: "drv-copy-pinned",
+        title: "hipDrvMemcpy3DAsync and hipMemcpyParam2DAsync refuse or skip some copies of pinned memory",
+        runtimes: &[Hip610, Hip602],
+        symptoms: &[Refused, WrongResults],
+        trigger: |call| {
+            let has_host_side = |copy| call.spaces(copy).into_iter().flatten().any(Space::is_host);
+            let Op::Memcpy(copy) = &**call.action.op()? else { return None };
+            enqueuing(call, |_| {
+                has_host_side(copy)
+                    && matches!(copier(call, copy), Some(Copier::Driver | Copier::Plane))
+            })
+        },
+        case: "hip-drv-copy-pinned",
+        workaround: "Use hipMemcpy3DAsync.",
+        rewriting: Some(workarounds::runtime_copies),
+        ..USUAL
+    },
+    Defect {
+        id: "legacy-beside-capture",
+        title: "hipModuleLaunchKernel and its like accept the legacy default stream while a blocking stream is capturing",
+        runtimes: &[Hip724, Hip643, Hip633, Hip610, Hip602],
+        symptoms: &[Accepted, OtherAnswer, Crash],
+        trigger: |call| when(call.refusal == Some(Rule::CaptureImplicit)),
+        case: "busy.legacy-beside-blocking",
+        workaround: "Capture on a stream that was created with hipStreamNonBlocking.",
+        ..USUAL
+    },
+    Defect {
+        id: "dense-3d-memset",
+        title: "hipMemset3DAsync ignores the height of the allocation if the rows are as wide as the pitch",
+        runtimes: &[Hip724, Hip643, Hip633, Hip610, Hip602],
+        symptoms: &[WrongResults],
+        trigger: |call| {
+            let Action::EnqueueBox { memset, .. } = call.action else { return None };
+            when(memset.slice.width == memset.slice.pitch && memset.rows != memset.slice.height)
+        },
+        case: "hip-dense-3d-memset",
+        workaround: "Set each slice with a memset of its own.",
+        cause: Some("`ihipMemset3DCommand` then sets one run of bytes, without a look at `ysize`."),
+        ..USUAL
+    },
+    Defect {
+        id: "trim-keeps-memory",
+        title: "hipDeviceGraphMemTrim does not give back a graph allocation that hipFree has freed",
+        runtimes: &[Hip724, Hip643, Hip633],
+        symptoms: &[OtherAnswer],
+        trigger: |call| {
+            when(
+                matches!(call.action, Action::Query(Query::GraphMemory { .. }))
+                    && call.past.allocated.iter().any(|it| !call.state.is_live(it)),
+            )
+        },
+        case: "program.counters",
+        workaround: "Do not rely on the counters after a free.",
+        ..USUAL
+    },
+    Defect {
+        id: "destroy-captured-graph",
+        title: "hipGraphDestroy destroys a graph that is being captured, and the capture goes on in freed memory",
+        runtimes: &[Hip724, Hip643, Hip633, Hip610, Hip602],
+        symptoms: &[Crash, Accepted, Refused],
+        trigger: |call| when(call.refusal == Some(Rule::CaptureOwnsGraph)),
+        case: "hip-destroy-captured-graph",
+        workaround: "End the capture first.",
+        harm: Harm::CorruptsProcess,
+        cause: Some("`hipGraphDestroy` deletes any valid graph."),
+        ..USUAL
+    },
+    Defect {
+        id: "captured-3d-memset",
+        title: "A captured hipMemset3DAsync does not set all of its box",
+        runtimes: &[Hip633, Hip610, Hip602],
+        symptoms: &[WrongResults],
+        trigger: |call| when(matches!(call.action, Action::EnqueueBox { .. }) && is_captured(call)),
+        case: "program.box-memset",
+        workaround: "Set each row with a memset of its own.",
+        cause: Some("Up to 6.1, `capturehipMemset3DAsync` returns success and adds no node."),
+        ..USUAL
+    },
+    Defect {
+        id: "alloc-beside-capture",
+        title: "hipMallocAsync refuses to allocate on another stream while a blocking stream is capturing, even in relaxed mode",
+        runtimes: &[Hip724, Hip643],
+        symptoms: &[Refused],
+        trigger: allocates_beside_capture,
+        case: "hip-alloc-beside-capture",
+        workaround: "Allocate before the capture begins.",
+        ..USUAL
+    },
+];
+
+fn is_captured(call: &Call) -> bool {
+    call.action.stream().is_some_and(|stream| call.past.capturing.contains(stream))
+}
+
+fn enqueuing(call: &Call, test: impl Fn(&Op) -> bool) -> Met {
+    call.giving(|op| matches!(call.action, Action::Enqueue { .. }) && test(op))
+}
+
+fn launches_with_config(call: &Call) -> Met {
+    let forms = &call.case.forms;
+    enqueuing(call, |op| {
+        matches!(op, Op::Kernel(kernel)
+            if forms.launcher(kernel) == Launcher::Config && !forms.launches_by_host_function(kernel))
+    })
+}
+
+fn copier(call: &Call, copy: &Memcpy) -> Option<Copier> {
+    let [src, dst] = call.spaces(copy);
+    Some(call.case.forms.copier(copy, [copy.src.told_type(src?), copy.dst.told_type(dst?)]))
+}
+
+fn copies_by_driver(call: &Call) -> Met {
+    enqueuing(call, |op| matches!(op, Op::Memcpy(it) if copier(call, it) == Some(Copier::Driver)))
+}
+
+fn changes_graph_with_driver_copy(call: &Call) -> Met {
+    let graph = call.offered.filter(|_| call.case.forms.has(Form::DriverCopies))?;
+    let mut names = Vec::new();
+    graph.visit(&mut |node| names.extend(matches!(node.op(), Op::Memcpy(_)).then_some(&node.name)));
+    with_nodes(names)
+}
+
+fn accesses_copy_by_driver(call: &Call) -> Met {
+    let is_setter = matches!(call.action, Action::SetNode { .. } | Action::SetExecNode { .. });
+    let reads = matches!(call.action, Action::Query(Query::Parameters { .. }));
+    let sets = call.giving(|op| is_setter && matches!(op, Op::Memcpy(_)));
+    sets.or(when(reads)).filter(|_| call.case.forms.has(Form::DriverCopies))
+}
+
+fn allocates_beside_capture(call: &Call) -> Met {
+    let is_beside = !call.past.capturing.is_empty() && !is_captured(call);
+    enqueuing(call, |op| is_beside && matches!(op, Op::Alloc { .. } | Op::Free { .. }))
+}
