@@ -1,6 +1,8 @@
 //! The reference of the case format tells the truth.
 
-use graphcts_interp::case::{CaptureMode, InstantiateFlags, Route, Space};
+use graphcts_interp::case::{
+    CaptureMode, Counter, Form, InstantiateFlags, Route, Space, StreamKind,
+};
 use graphcts_interp::op::{Comparison, ConditionalKind, Flaw, Function, NodeType};
 use graphcts_interp::{Keyword, expectations, limits, predict, text};
 
@@ -25,7 +27,10 @@ fn it_has_every_keyword() {
         words::<CaptureMode>(),
         words::<Comparison>(),
         words::<ConditionalKind>(),
+        words::<Counter>(),
         words::<Flaw>(),
+        words::<Form>(),
+        words::<StreamKind>(),
         words::<Function>(),
         words::<NodeType>(),
         words::<Route>(),

@@ -99,7 +99,9 @@ impl Api for Cuda {
     }
 
     fn lacks(&self, function: &str) -> bool {
-        self.driver.lacks(|name| super::documented_name(name) == function)
+        // To a `_ptsz` function a null stream is a real one, on which a capture would begin.
+        self.driver
+            .lacks(|name| super::documented_name(name) == function && !name.ends_with("_ptsz"))
     }
 
     fn prepare(&mut self, case: &Case) -> Result<()> {

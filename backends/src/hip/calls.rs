@@ -75,7 +75,9 @@ impl Api for Hip {
     }
 
     fn lacks(&self, function: &str) -> bool {
-        self.hip.lacks(|name| name == function)
+        // To an `_spt` function a null stream is a real one, on which a capture would begin.
+        let plain = function.strip_suffix("_spt").unwrap_or(function);
+        !self.features.has(function) || self.hip.lacks(|name| name == plain)
     }
 
     fn await_own_threads(&self) {

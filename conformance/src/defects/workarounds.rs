@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use graphcts_interp::case::{
     Action, Call, Case, Dependency, EdgeData, Form, InstantiateFlags, Route, Scope, Space,
+    StreamKind,
 };
 use graphcts_interp::op::{Attributes, Memset, Op};
 use graphcts_interp::{Name, Path};
@@ -346,6 +347,12 @@ pub(super) fn plain_launches(case: &mut Case, _: &[usize]) {
 /// Makes copies, and their nodes, with the usual functions.
 pub(super) fn runtime_copies(case: &mut Case, _: &[usize]) {
     case.forms.0.retain(|form| !matches!(form, Form::DriverCopies | Form::PlaneCopies));
+}
+
+/// Uses a blocking stream in place of the legacy default stream.
+pub(super) fn own_streams(case: &mut Case, _: &[usize]) {
+    let legacy = case.stream_kinds.values_mut().filter(|kind| **kind == StreamKind::Legacy);
+    legacy.for_each(|kind| *kind = StreamKind::Blocking);
 }
 
 /// Uses ordinary edges, without ports or types.

@@ -109,3 +109,16 @@ fn a_defect_is_printed_with_a_case_that_runs_and_a_misspelt_one_is_suggested() {
     assert_eq!(all.len(), defects::all().count());
     assert!(all.iter().all(|it| it["runtimes"][0].is_string() && it["workaround"].is_string()));
 }
+
+#[test]
+fn each_public_report_has_a_case_of_the_corpus_or_a_reason() {
+    let page = include_str!("../../../docs/contributing/field-reports.md");
+    let rows: Vec<&str> = page.lines().filter(|line| line.starts_with("| [")).collect();
+    assert!(rows.len() > 40);
+    for cell in rows.iter().map(|row| row.rsplit('|').nth(1).unwrap().trim()) {
+        let quoted = cell.split('`').skip(1).step_by(2);
+        let names: Vec<_> = quoted.filter(|it| !it.starts_with("graphcts ")).collect();
+        assert!(names.iter().all(|name| corpus::find(name).is_some()), "{cell}");
+        assert!(!names.is_empty() || cell.starts_with("None"), "{cell}");
+    }
+}

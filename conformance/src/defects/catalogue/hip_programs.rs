@@ -7,6 +7,7 @@ use graphcts_interp::rules::Rule;
 use super::USUAL;
 use crate::defects::Release::*;
 use crate::defects::calls::{Call, Met, when, with_nodes};
+use crate::defects::shapes::nodes;
 use crate::defects::{Defect, Harm, workarounds};
 use crate::judge::outcome::Kind::*;
 
@@ -107,6 +108,35 @@ pub(super) const DEFECTS: &[Defect] = &[
         ..USUAL
     },
     Defect {
+        id: "drv-setter-of-other-type",
+        title: "hipDrvGraphExecMemsetNodeSetParams corrupts the heap when it is given a node of another type",
+        runtimes: &[Hip724, Hip643, Hip633],
+        symptoms: &[Crash, Accepted, WrongResults, DeviceFault],
+        trigger: |call| {
+            let is_misused =
+                call.refusal == Some(Rule::SetSameType) && call.case.forms.has(Form::DriverCopies);
+            call.giving(|op| is_misused && matches!(op, Op::Memset(_)))
+        },
+        case: "hip-drv-setter-of-other-type",
+        workaround: "Give a setter only nodes of its own type.",
+        harm: Harm::CorruptsProcess,
+        ..USUAL
+    },
+    Defect {
+        id: "batch-on-legacy",
+        title: "On the legacy default stream, hipGraphLaunch of a graph with a batch node can make a memset write another value",
+        runtimes: &[Hip643],
+        symptoms: &[WrongResults, DeviceFault],
+        trigger: |call| {
+            let is_legacy = call.case.stream_kind(call.action.stream()?) == StreamKind::Legacy;
+            call.launching(|graph| nodes(graph, |it| is_legacy && matches!(it.op(), Op::Batch(_))))
+        },
+        case: "hip-batch-on-legacy",
+        workaround: "Launch the graph on a stream of your own.",
+        rewriting: Some(workarounds::own_streams),
+        ..USUAL
+    },
+    Defect {
         id: "drv-copy-node-refused",
         title: "hipDrvGraphAddMemcpyNode refuses a copy unless both of its operands are host memory",
         runtimes: &[Hip610],
@@ -127,17 +157,10 @@ pub(super) const DEFECTS: &[Defect] = &[
     },
     Defect {
         id: "drv-copy-pinned",
-        title: "hipDrvMemcpy3DAsync and hipMemcpyParam2DAsync refuse or skip some copies of pinned memory",
+        title: "hipDrvMemcpy3DAsync, hipMemcpyParam2DAsync and the nodes of hipDrvGraphAddMemcpyNode refuse, skip or crash on some copies of pinned memory",
         runtimes: &[Hip610, Hip602],
-        symptoms: &[Refused, WrongResults],
-        trigger: |call| {
-            let has_host_side = |copy| call.spaces(copy).into_iter().flatten().any(Space::is_host);
-            let Op::Memcpy(copy) = &**call.action.op()? else { return None };
-            enqueuing(call, |_| {
-                has_host_side(copy)
-                    && matches!(copier(call, copy), Some(Copier::Driver | Copier::Plane))
-            })
-        },
+        symptoms: &[Refused, WrongResults, Crash],
+        trigger: copies_host_memory_by_driver,
         case: "hip-drv-copy-pinned",
         workaround: "Use hipMemcpy3DAsync.",
         rewriting: Some(workarounds::runtime_copies),
@@ -240,6 +263,17 @@ fn copier(call: &Call, copy: &Memcpy) -> Option<Copier> {
 
 fn copies_by_driver(call: &Call) -> Met {
     enqueuing(call, |op| matches!(op, Op::Memcpy(it) if copier(call, it) == Some(Copier::Driver)))
+}
+
+fn copies_host_memory_by_driver(call: &Call) -> Met {
+    let Op::Memcpy(copy) = &**call.action.op()? else { return None };
+    let is_by_driver = match call.action {
+        Action::Enqueue { .. } => {
+            matches!(copier(call, copy), Some(Copier::Driver | Copier::Plane))
+        }
+        _ => call.case.forms.has(Form::DriverCopies),
+    };
+    call.giving(|_| is_by_driver && call.spaces(copy).into_iter().flatten().any(Space::is_host))
 }
 
 fn changes_graph_with_driver_copy(call: &Call) -> Met {

@@ -210,6 +210,20 @@ pub(super) const DEFECTS: &[Defect] = &[
         ..USUAL
     },
     Defect {
+        id: "copy-leaves-host",
+        title: "After hipGraphExecMemcpyNodeSetParams1D has moved a copy of the default kind from host memory to the device, hipGraphLaunch skips it",
+        runtimes: &[Hip724],
+        symptoms: &[WrongResults],
+        trigger: |call| {
+            let has_host_side = |op: &Op| matches!(op, Op::Memcpy(it) if call.spaces(it).into_iter().flatten().any(Space::is_host));
+            call.changing(|pair| has_host_side(&pair.old.op) && !has_host_side(&pair.new.op))
+        },
+        case: "hip-copy-leaves-host",
+        workaround: INSTANTIATE_ANEW,
+        rewriting: Some(workarounds::instantiate_anew),
+        ..USUAL
+    },
+    Defect {
         id: "pinned-memset-early",
         title: "hipGraphInstantiate and the setters run a memset node of pinned memory, and a launch does not",
         runtimes: &[Hip643],

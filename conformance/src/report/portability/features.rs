@@ -17,7 +17,8 @@ pub const FEATURES: &[(&str, &str)] = &[
     (
         "Copies",
         "copy-classes copy-setter-class copy-setter-early generic-copy-setter host-copy-setter \
-         unified-copy-update unified-copy-offset pinned-rows-as-device copy-getter copy-getter-after-set",
+         unified-copy-update unified-copy-offset pinned-rows-as-device copy-getter copy-getter-after-set \
+         copy-leaves-host",
     ),
     (
         "Pageable memory",
@@ -63,11 +64,15 @@ pub const FEATURES: &[(&str, &str)] = &[
         "priority cluster-update stale-cluster cooperative-not-captured captured-attribute",
     ),
     ("Conditional nodes", "loop-beside-work port-in-body"),
-    ("Batches and semaphores", "batch-update batch-on-stream captured-batch semaphore-functions"),
+    (
+        "Batches and semaphores",
+        "batch-update batch-on-stream captured-batch semaphore-functions batch-on-legacy",
+    ),
     (
         "HIP's Drv functions",
         "drv-launch-not-captured drv-launch-per-thread drv-copy-not-captured drv-copy-update \
-         drv-copy-other-node drv-copy-node-refused drv-copy-pinned",
+         drv-copy-other-node drv-copy-node-refused drv-copy-pinned \
+         drv-setter-of-other-type",
     ),
     ("Adding nodes", "generic-empty refused-node-stays"),
 ];
