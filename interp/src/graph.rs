@@ -78,6 +78,11 @@ pub struct Inner {
 }
 
 impl Node {
+    /// How many edges leave it.
+    pub fn successors(&self) -> u32 {
+        self.successors
+    }
+
     pub fn op(&self) -> &Op {
         &self.parameters.op
     }

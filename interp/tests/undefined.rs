@@ -377,3 +377,13 @@ fn a_graph_that_keeps_the_address_of_freed_memory_is_blamed_where_it_uses_that()
         twins(Rule::MemoryLifetime, &lines, &late, &early);
     }
 }
+
+#[test]
+fn only_the_nodes_of_a_captured_3d_memset_cannot_be_named() {
+    let lines =
+        "buffer a size=64; graph h { kernel m fn=nop }; instantiate x graph=h; begin-capture g
+        memset m dst=a value=1 size=4 pitch=8 height=2 rows=3 depth=2; @; end-capture";
+    for wrong in ["capture-after m", "capture-after m-slice-1", "query parameters g node=m"] {
+        twins(Rule::CaseOutsideModel, lines, wrong, "disable x node=m");
+    }
+}

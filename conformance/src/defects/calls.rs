@@ -104,6 +104,8 @@ pub(super) struct Call<'a> {
     pub is_in_flight: bool,
     pub is_running_beside: bool,
     pub is_generic: bool,
+    /// How many edges left the node that it removes.
+    pub removed_successors: u32,
     pub past: &'a Past<'a>,
     pub state: &'a Inspector,
 }
@@ -309,7 +311,7 @@ pub(super) fn walk(case: &Case, mut visit: impl FnMut(&Call)) -> Option<()> {
         // A setter would have to copy the whole graph if it were held here.
         let (mut before, mut offered, mut was_enabled, mut is_running_beside) =
             (None, None, None, false);
-        let mut family = None;
+        let (mut family, mut removed_successors) = (None, 0);
         match action {
             Action::Update { graph, .. } => {
                 before = exec_graph(&state);
@@ -333,6 +335,11 @@ pub(super) fn walk(case: &Case, mut visit: impl FnMut(&Call)) -> Option<()> {
             Action::Launch { exec, stream } => {
                 is_running_beside = state.is_running_beside(exec, stream)
             }
+            Action::RemoveNode { graph, node } => {
+                let successors =
+                    |graph: Arc<Graph>| Some(graph.node(graph.find(node)?).successors());
+                removed_successors = state.whole_graph(graph).and_then(successors).unwrap_or(0);
+            }
             Action::DestroyExec { .. } => before = exec_graph(&state),
             _ => {}
         }
@@ -351,6 +358,7 @@ pub(super) fn walk(case: &Case, mut visit: impl FnMut(&Call)) -> Option<()> {
             is_in_flight,
             is_running_beside,
             is_generic: family.map_or(case.route == Route::Generic, |it| it == Family::Generic),
+            removed_successors,
             past: &past,
             state: &state,
         });

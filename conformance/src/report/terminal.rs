@@ -74,8 +74,8 @@ fn findings(results: &Results) -> Vec<String> {
     let shown = results.diagnoses.iter().take(MOST_DIAGNOSES).flat_map(|it| &it.defects);
     let is_diagnosed =
         |finding: &Finding| shown.clone().any(|it| Some(&it.defect) == finding.defect.as_ref());
-    let news = results.findings.iter().filter(|it| !results.is_known(it) && !is_diagnosed(it));
-    let news: Vec<&Finding> = news.collect();
+    let all = results.findings.iter().filter(|it| !results.is_known(it));
+    let news: Vec<&Finding> = all.clone().filter(|it| !is_diagnosed(it)).collect();
     let most_in_full =
         if results.gate.is_some() { MOST_LINES_IN_FULL / 3 } else { MOST_LINES_IN_FULL };
     if news.iter().map(|finding| finding.message.lines().count() + 2).sum::<usize>() <= most_in_full
@@ -86,7 +86,7 @@ fn findings(results: &Results) -> Vec<String> {
         };
         return news.iter().rev().map(in_full).collect();
     }
-    let news = news.into_iter().filter(|finding| results.standing(finding) == Standing::New);
+    let news = all.filter(|finding| results.standing(finding) == Standing::New);
     let (red, others): (Vec<_>, Vec<_>) = news.partition(|finding| results.fails_run(finding));
     let (heading, most) = match results.gate {
         Some(_) => ("New, by cases and cause", MOST_REASONS),

@@ -56,9 +56,13 @@ fn the_shipped_baselines_are_in_step_with_the_corpus_and_the_generator() {
     for &release in Release::ALL {
         let pins = shipped(release).pins;
         let names: HashSet<&str> = pins.iter().map(|pin| pin.base_name()).collect();
+        // A defect of HIP can be added without an NVIDIA GPU, and without pinning the other releases.
+        let of_others = defects::all().filter(|it| !it.runtimes.contains(&release));
+        let foreign: HashSet<&str> =
+            of_others.map(|it| it.case).filter(|it| it.starts_with("hip-")).collect();
         // Of two cases that are alike, or that the runtime leaves inconclusive, none need be pinned.
-        let missing: Vec<_> =
-            corpus.iter().map(|it| &*it.case().name).filter(|it| !names.contains(it)).collect();
+        let is_missing = |name: &&str| !names.contains(name) && !foreign.contains(name);
+        let missing: Vec<_> = corpus.iter().map(|it| &*it.case().name).filter(is_missing).collect();
         assert!(missing.len() <= 1, "{release} lacks {missing:?}; run ci/baselines");
         for pin in pins.iter().step_by(37) {
             assert!(pin.trials().is_ok(), "{} of {release} is stale; run ci/baselines", pin.name);

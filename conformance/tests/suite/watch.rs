@@ -207,3 +207,12 @@ fn earlier_files_are_set_aside_and_those_of_others_are_kept() {
     folder.assert_says("graphcts watch -- true", 2, &["logs would be overwritten"]);
     assert_eq!(folder.read("graphcts-out/logs/training.log"), "mine");
 }
+
+#[test]
+fn a_mistyped_program_leaves_the_last_results_where_they_are() {
+    let folder = Folder::new();
+    folder.run("watch -- true", 3);
+    let before = folder.read("graphcts-out/results.json");
+    folder.assert_says("graphcts watch -- no-such-program", 2, &["cannot run no-such-program"]);
+    assert_eq!(folder.read("graphcts-out/results.json"), before);
+}

@@ -345,7 +345,11 @@ impl Machine {
     /// A free on a stream that is not capturing.
     pub(super) fn free_on_stream(&mut self, buffer: &Name, offset: u32) -> Result<(), Stop> {
         let is_on_host = self.objects.buffer(buffer)?.space.is_host();
-        if !self.objects.allocations.is_live(buffer) || offset != 0 || is_on_host {
+        if offset != 0 {
+            let message = format!("a stream frees an address inside `{buffer}`, and not its start");
+            return Err(Undefined::new(Rule::MemoryLifetime, message).into());
+        }
+        if !self.objects.allocations.is_live(buffer) || is_on_host {
             let message = format!("a stream frees `{buffer}`, which is no live device allocation");
             return Err(Undefined::new(Rule::MemoryLifetime, message).into());
         }

@@ -141,8 +141,7 @@ impl Machine {
     }
 
     fn find_nodes(&self, graph: &Path, names: &[Name]) -> Result<(), Stop> {
-        let graph = self.objects.graph(graph)?;
-        names.iter().try_for_each(|name| self.objects.find(graph, name).map(drop))
+        names.iter().try_for_each(|name| self.objects.node(&graph.join(name.clone())).map(drop))
     }
 
     pub(super) fn capture_after(
@@ -161,6 +160,10 @@ impl Machine {
             return self.checks.require(Rule::CaptureDependencies, false);
         };
         self.find_nodes(&self.captures[capture].graph, nodes)?;
+        // Nobody promises that a node may be named twice. CUDA takes it, and HIP does not.
+        if nodes.iter().collect::<FxHashSet<_>>().len() < nodes.len() {
+            self.checks.leave_answer_open(Rule::CaptureDependencies);
+        }
         self.check_still_valid(capture)?;
         if let Some(frontier) = &mut self.objects.stream_mut(stream)?.capturing {
             frontier.nodes.truncate(if add { usize::MAX } else { 0 });

@@ -149,11 +149,12 @@ impl Objects {
         let Some((name, graph @ [_, ..])) = path.split_last() else {
             return Err(Undefined::ill_formed(format!("`{}` is no node", path.join("/"))).into());
         };
-        if self.box_nodes.contains(name) {
+        let graph = self.graph(graph)?;
+        let node = graph.node(self.find(graph, name)?);
+        if self.box_steps.contains(&node.parameters.step) {
             return Err(outside_model(format!("`{name}` may be one node or several")));
         }
-        let graph = self.graph(graph)?;
-        Ok(graph.node(self.find(graph, name)?))
+        Ok(node)
     }
 
     pub fn node_mut(&mut self, path: &[Name]) -> Result<&mut Node, Stop> {

@@ -110,8 +110,8 @@ struct Objects {
     allocations: Allocations,
     /// By kernel, the shared memory that it has opted in to.
     shared_limits: FxHashMap<Function, u32>,
-    /// The names of the nodes that stand for a memset with three dimensions, or for part of one.
-    box_nodes: FxHashSet<Name>,
+    /// The steps that have captured a memset with three dimensions.
+    box_steps: FxHashSet<usize>,
     /// The names that graphs, executable graphs and user objects have had.
     taken: FxHashSet<Name>,
     /// The names whose creation was refused or skipped.
@@ -170,7 +170,7 @@ impl Machine {
             semaphores: case.semaphores.iter().map(|s| s.name.clone()).collect(),
             allocations: Allocations::at_start(&case.buffers, &lifetimes),
             shared_limits: FxHashMap::default(),
-            box_nodes: FxHashSet::default(),
+            box_steps: FxHashSet::default(),
             taken: FxHashSet::default(),
             never_made: FxHashSet::default(),
             device: Device::new(case, &lifetimes, seed),

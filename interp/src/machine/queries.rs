@@ -91,7 +91,7 @@ impl Machine {
             self.checks.leave_answer_open(Rule::EdgePartialCall);
         }
         let listing = topology(graph);
-        if listing.0.iter().any(|node| self.objects.box_nodes.contains(&node.name)) {
+        if graph.nodes().any(|(_, node)| self.objects.box_steps.contains(&node.parameters.step)) {
             self.checks.leave_answer_open(Rule::MemsetBoxNodes);
         }
         let edges = listing.0.iter().map(|node| node.after.len()).sum();

@@ -116,23 +116,28 @@ impl Machine {
         memset: &BoxMemset,
     ) -> Result<(), Stop> {
         let BoxMemset { slice, depth, rows } = memset;
-        let has_room = *rows >= slice.height && slice.pitch >= slice.width;
-        if slice.element != 1
-            || slice.has_wide_value()
-            || slice.is_empty()
-            || *depth == 0
-            || !has_room
-        {
-            let message = "a memset with `depth` sets one or more bytes, and its `pitch` and `rows` cover `size` and `height`";
-            return Err(Undefined::ill_formed(message).into());
+        for (holds, need) in [
+            (
+                slice.element == 1 && !slice.has_wide_value(),
+                "`element=1` and a `value` of one byte",
+            ),
+            (!slice.is_empty() && *depth > 0, "a `size`, a `height` and a `depth` above zero"),
+            (slice.pitch >= slice.width, "a `pitch` of at least its `size`"),
+            (*rows >= slice.height, "at least as many `rows` as its `height`"),
+        ] {
+            if !holds {
+                return Err(
+                    Undefined::ill_formed(format!("a memset with `depth` needs {need}")).into()
+                );
+            }
         }
         self.objects.device.budget.launch_nodes(*depth as usize)?;
         let is_captured = self.objects.stream(stream)?.capturing.is_some();
         for (name, part) in memset.parts(name) {
             self.enqueue(stream, &name, &Arc::new(Op::Memset(part)))?;
-            self.objects.box_nodes.extend(is_captured.then_some(name));
         }
         if is_captured {
+            self.objects.box_steps.insert(self.step);
             self.checks.reach(Rule::MemsetBoxNodes);
         }
         self.checks.ground = None;

@@ -60,7 +60,8 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     let judge = |files: &[PathBuf]| {
         watch::judge(files.iter().map(|it| Log::open(it)), &suppressions, &args.out)
     };
-    // Logs that cannot be read must not cost an earlier report its place.
+    // Neither a mistyped program nor logs that cannot be read may cost an earlier report its place.
+    args.program.first().map(program::find).transpose()?;
     let stored = args.logs.as_deref().map(|path| judge(&stored_logs(path)?)).transpose()?;
     let folder = claim(&args.out, args.suppress.as_slice(), stored.is_none())?;
     tell_moved(&folder);

@@ -24,6 +24,13 @@ use crate::cli::signals::is_ignored;
 const LIBRARY_FILE: &str = "libgraphcts_recorder.so";
 const PASSED_ON: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
+/// The file that a shell would run for `name`.
+pub fn find(name: &OsString) -> Result<PathBuf, Diagnostic> {
+    let missing =
+        |_| format!("cannot run {}: there is no executable file of that name", name.display());
+    which::which(name).map_err(missing).map_err(Diagnostic::error)
+}
+
 /// Writes the library and the Python module to a folder from which they can be loaded.
 fn unpack(logs: &Path) -> Result<TempDir, Failure> {
     if LIBRARY.is_empty() {

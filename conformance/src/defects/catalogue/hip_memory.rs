@@ -74,6 +74,18 @@ pub(super) const DEFECTS: &[Defect] = &[
         ..USUAL
     },
     Defect {
+        id: "auto-free-then-trim",
+        title: "hipDeviceGraphMemTrim, or a later hipFree, crashes after an auto-free launch beside a live allocation of another graph",
+        runtimes: &[Hip610, Hip602],
+        symptoms: &[Crash],
+        trigger: frees_beside_other_allocations,
+        case: "hip-auto-free-then-trim",
+        workaround: "Allocate with hipMalloc, outside the graph.",
+        rewriting: Some(workarounds::ordinary_allocations),
+        harm: Harm::CorruptsProcess,
+        ..USUAL
+    },
+    Defect {
         id: "free-of-captured",
         title: "hipGraphAddMemFreeNode refuses an allocation that a capture made",
         runtimes: &[Hip724, Hip643, Hip633],

@@ -183,7 +183,8 @@ pub(super) const DEFECTS: &[Defect] = &[
         symptoms: &[WrongResults],
         trigger: |call| {
             let Action::EnqueueBox { memset, .. } = call.action else { return None };
-            when(memset.slice.width == memset.slice.pitch && memset.rows != memset.slice.height)
+            let has_gaps = memset.depth > 1 && memset.rows != memset.slice.height;
+            when(has_gaps && memset.slice.width == memset.slice.pitch)
         },
         case: "hip-dense-3d-memset",
         workaround: "Set each slice with a memset of its own.",
@@ -206,8 +207,21 @@ pub(super) const DEFECTS: &[Defect] = &[
         ..USUAL
     },
     Defect {
+        id: "destroy-fork",
+        title: "After hipGraphDestroyNode of a node with several successors, hipGraphInstantiate refuses the graph",
+        runtimes: &[Hip610, Hip602],
+        symptoms: &[Refused],
+        trigger: |call| when(call.removed_successors > 1 && call.refusal.is_none()),
+        case: "hip-destroy-fork",
+        workaround: "Remove its edges first.",
+        cause: Some(
+            "`hipGraphDestroyNode` removes edges from the list that it is going through, and so skips some.",
+        ),
+        ..USUAL
+    },
+    Defect {
         id: "destroy-captured-graph",
-        title: "hipGraphDestroy destroys a graph that is being captured, and the capture goes on in freed memory",
+        title: "hipGraphDestroy and hipGraphDestroyNode accept a graph that is being captured, and the capture goes on in freed memory",
         runtimes: &[Hip724, Hip643, Hip633, Hip610, Hip602],
         symptoms: &[Crash, Accepted, Refused],
         trigger: |call| when(call.refusal == Some(Rule::CaptureOwnsGraph)),

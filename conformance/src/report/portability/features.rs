@@ -12,7 +12,7 @@ pub const FEATURES: &[(&str, &str)] = &[
         "Branches and edges",
         "fifth-edge edge-between-lists roots-start-early many-branches crowded-launch \
          active-descriptor mixed-edge-data remove-edge-data upload-with-port \
-         device-launch-cycle",
+         device-launch-cycle destroy-fork",
     ),
     (
         "Copies",
@@ -46,7 +46,8 @@ pub const FEATURES: &[(&str, &str)] = &[
     (
         "Alloc and free nodes",
         "alloc-update live-allocation freed-memset-update free-before-alloc relaunch-unfreed \
-         relaunch-after-free auto-free-others free-of-captured second-free trim-keeps-memory",
+         relaunch-after-free auto-free-others free-of-captured second-free trim-keeps-memory \
+         auto-free-then-trim",
     ),
     (
         "Stream capture",

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use crate::defects::{Frequency, Harm};
 use crate::judge::Verdict;
-use crate::judge::outcome::Outcome;
+use crate::judge::outcome::{Kind, Outcome};
 
 /// The share of inconclusive cases, in percent, above which a run counts as not done.
 pub const MOST_INCONCLUSIVE_PERCENT: u64 = 1;
@@ -102,16 +102,22 @@ pub fn despite_corruption(
 }
 
 /// How many more plays must all be worse than the pin, so that a known race which did not show while
-/// its case was pinned does not pass for a regression. A GPU is spared, since each play may fault it.
-pub fn confirmations(is_on_gpu: bool) -> usize {
-    if is_on_gpu { 3 } else { 12 }
+/// its case was pinned does not pass for a regression. A race gives wrong results, and may give them
+/// four times in five. A GPU is spared, since each play may fault it.
+pub fn confirmations(reruns: &[Play], is_on_gpu: bool) -> usize {
+    let may_be_a_race = reruns.iter().all(|play| play.outcome.kind == Some(Kind::WrongResults));
+    match (is_on_gpu, may_be_a_race) {
+        (true, _) => 3,
+        (false, false) => 12,
+        (false, true) => 100,
+    }
 }
 
 /// What a case comes to that was [worse](Comparison::Worse) once, after these `reruns`. They may end at
 /// the first that is not worse.
 pub fn confirm(pinned: &[Outcome], reruns: &[Play], is_on_gpu: bool) -> Comparison {
     let is_worse = |&play: &Play| compare(pinned, play) == Comparison::Worse;
-    match reruns.len() >= confirmations(is_on_gpu) && reruns.iter().all(is_worse) {
+    match reruns.len() >= confirmations(reruns, is_on_gpu) && reruns.iter().all(is_worse) {
         true => Comparison::Worse,
         false => Comparison::Unpinned,
     }

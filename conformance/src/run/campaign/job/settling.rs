@@ -97,12 +97,12 @@ impl Job<'_, '_> {
         }
         let (mut reruns, mut last) = (Vec::new(), None);
         let is_on_gpu = !self.rerunner.has_cheap_workers();
-        while reruns.len() < gate::confirmations(is_on_gpu)
+        while reruns.len() < gate::confirmations(&reruns, is_on_gpu)
             && reruns.last().is_none_or(|&it| gate::compare(&pin.outcomes, it) == Comparison::Worse)
         {
             // A race may show only in a fresh worker, so every other play is the second of its worker.
             let is_fresh = reruns.len() % 2 == 0;
-            if reruns.len() % 4 == 2 {
+            if [2, 6, 10].contains(&reruns.len()) {
                 self.rerunner.reopen();
             }
             reruns.push(last.insert(self.replay(ready, is_fresh)?).play(&ready.trial));
