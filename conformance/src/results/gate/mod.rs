@@ -101,15 +101,15 @@ pub fn despite_corruption(
     }
 }
 
-/// How many more plays must all be worse than the pin, so that a known race which did not show while
-/// its case was pinned does not pass for a regression. A race gives wrong results, and may give them
-/// four times in five. A GPU is spared, since each play may fault it.
+/// How many more plays must all be worse than the pin, so that a known bug which did not show while
+/// its case was pinned does not pass for a regression. Some show in four processes of five, by where
+/// their objects lie. A hang takes long to see, and a GPU is spared, since each play may fault it.
 pub fn confirmations(reruns: &[Play], is_on_gpu: bool) -> usize {
-    let may_be_a_race = reruns.iter().all(|play| play.outcome.kind == Some(Kind::WrongResults));
-    match (is_on_gpu, may_be_a_race) {
+    let hangs = reruns.iter().any(|play| play.outcome.kind == Some(Kind::Hang));
+    match (is_on_gpu, hangs) {
         (true, _) => 3,
-        (false, false) => 12,
-        (false, true) => 100,
+        (false, true) => 12,
+        (false, false) => 60,
     }
 }
 

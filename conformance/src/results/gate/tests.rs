@@ -75,11 +75,11 @@ fn a_case_is_worse_only_if_every_rerun_is() {
     assert_eq!(confirm(&[PASS], &[bad; 3], true), Worse);
     assert_eq!(confirm(&[PASS], &[bad; 2], true), Unpinned);
     assert_eq!(confirm(&[PASS], &[bad, bad, good], true), Unpinned);
-    assert_eq!(confirm(&[PASS], &[bad; 100], false), Worse);
-    assert_eq!(confirm(&[PASS], &[bad; 99], false), Unpinned);
-    let refused = play(fail(Refused, 5));
-    assert_eq!(confirm(&[PASS], &[refused; 12], false), Worse);
-    assert_eq!(confirm(&[PASS], &[refused; 11], false), Unpinned);
+    assert_eq!(confirm(&[PASS], &[bad; 60], false), Worse);
+    assert_eq!(confirm(&[PASS], &[bad; 59], false), Unpinned);
+    let hang = play(fail(Hang, 5));
+    assert_eq!(confirm(&[PASS], &[hang; 12], false), Worse);
+    assert_eq!(confirm(&[PASS], &[hang; 11], false), Unpinned);
 }
 
 #[test]

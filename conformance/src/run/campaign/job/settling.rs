@@ -39,7 +39,7 @@ impl Job<'_, '_> {
         round: u32,
     ) -> Result<(), PipelineError> {
         if self.rerunner.has_cheap_workers() {
-            self.rerunner.refresh();
+            self.rerunner.reopen();
         }
         // In another order, a case that depends on those before it shows as unstable.
         played.iter_mut().rev().try_for_each(|case| {
@@ -102,7 +102,10 @@ impl Job<'_, '_> {
         {
             // A race may show only in a fresh worker, so every other play is the second of its worker.
             let is_fresh = reruns.len() % 2 == 0;
-            if [2, 6, 10].contains(&reruns.len()) {
+            // Once the run is red anyway, it is not worth the time.
+            if is_fresh && !is_on_gpu && self.shared.confirmed.load(Relaxed) == 0
+                || reruns.len() == 2
+            {
                 self.rerunner.reopen();
             }
             reruns.push(last.insert(self.replay(ready, is_fresh)?).play(&ready.trial));
