@@ -1,6 +1,6 @@
 use super::Comparison::{Better, OtherDifference, Same, Unpinned, Worse};
 use super::*;
-use crate::judge::outcome::Kind::{self, Accepted, Crash, Refused, WrongResults};
+use crate::judge::outcome::Kind::{self, Accepted, Crash, Hang, Refused, WrongResults};
 
 const PASS: Outcome = Outcome::of_verdict(Verdict::Pass);
 const UNSUPPORTED: Outcome = Outcome::of_verdict(Verdict::Unsupported);
