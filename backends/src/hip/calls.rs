@@ -75,8 +75,9 @@ impl Api for Hip {
     }
 
     fn lacks(&self, function: &str) -> bool {
-        // To an `_spt` function a null stream is a real one, on which a capture would begin.
-        let plain = function.strip_suffix("_spt").unwrap_or(function);
+        // To an `_spt` function a null stream is a real one, on which this one would begin a capture.
+        let plain = function.strip_suffix("_spt").filter(|it| *it == "hipStreamBeginCapture");
+        let plain = plain.unwrap_or(function);
         !self.features.has(function) || self.hip.lacks(|name| name == plain)
     }
 

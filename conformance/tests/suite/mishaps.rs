@@ -142,9 +142,9 @@ fn a_worker_that_is_killed_from_outside_fails_no_case() {
     let signals = [Signal::KILL, Signal::TERM, Signal::USR1];
     for backend in backends() {
         let mut endless = Endless::start(&backend);
-        for signal in signals.repeat(4) {
+        for signal in signals.repeat(12) {
             let worker = endless.workers().pop().unwrap();
-            // It may have just finished its block.
+            // It may have just finished its block, or on a busy machine not have begun it.
             let _ = kill_process(pid(worker), signal);
             wait_until(|| !is_running(worker));
         }
@@ -153,7 +153,7 @@ fn a_worker_that_is_killed_from_outside_fails_no_case() {
         let results = endless.folder.results();
         let summary = &results.summary;
         assert!(
-            !blames_the_signal(&results) && (1..=12).contains(&summary.inconclusive),
+            !blames_the_signal(&results) && (1..=36).contains(&summary.inconclusive),
             "{summary:?}"
         );
         assert!(results.inconclusive.keys().all(|reason| reason.contains("killed from outside")));
