@@ -1,9 +1,12 @@
-//! The GPU that the device presents. HIP takes other paths on some GPUs than on others.
+//! The GPUs that the device presents. HIP takes other paths on some GPUs than on others.
 
 use std::sync::LazyLock;
 
-use crate::GPU_VARIABLE;
 use crate::stop::gap;
+use crate::{GPU_COUNT_VARIABLE, GPU_VARIABLE};
+
+/// The most GPUs that there can be. They are numbered from zero.
+pub const MOST_GPUS: usize = 2;
 
 /// What HIP can learn about a model of GPU.
 #[derive(Debug)]
@@ -43,4 +46,14 @@ pub fn gpu() -> &'static Gpu {
         known.unwrap_or_else(|| gap(format!("a {GPU_VARIABLE} other than gfx906 or gfx942")))
     });
     &CHOSEN
+}
+
+/// How many of them the environment asks for.
+pub fn gpu_count() -> usize {
+    static COUNT: LazyLock<usize> = LazyLock::new(|| {
+        let Some(text) = std::env::var_os(GPU_COUNT_VARIABLE) else { return 1 };
+        let count = (1..=MOST_GPUS).find(|count| text == count.to_string().as_str());
+        count.unwrap_or_else(|| gap(format!("a {GPU_COUNT_VARIABLE} other than 1 or 2")))
+    });
+    *COUNT
 }

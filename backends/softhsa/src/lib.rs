@@ -39,3 +39,6 @@ pub const SEED_VARIABLE: &str = "GRAPHCTS_SOFTHSA_SEED";
 
 /// The environment variable that picks the GPU to present: `gfx906`, the default, or `gfx942`.
 pub const GPU_VARIABLE: &str = "GRAPHCTS_SOFTHSA_GPU";
+
+/// The environment variable that says how many such GPUs there are: 1, the default, or 2.
+pub const GPU_COUNT_VARIABLE: &str = "GRAPHCTS_SOFTHSA_GPUS";

@@ -41,13 +41,19 @@ impl Loader {
         self.symbols.insert(handle, Symbol { executable, name, definition });
     }
 
-    pub fn load(&mut self, executable: u64, code: CodeObject) -> Result<(), MemoryError> {
+    pub fn load(
+        &mut self,
+        gpu: usize,
+        executable: u64,
+        code: CodeObject,
+    ) -> Result<(), MemoryError> {
         for kernel in code.kernels {
             self.define(executable, kernel.symbol.clone(), Definition::Kernel(Arc::new(kernel)));
         }
         for Variable { name, size, initial } in code.variables {
             let mut memory = memory();
-            let address = memory.allocate(Pool::DeviceCoarse, size.max(1))?;
+            let address = memory.allocate(Pool::DeviceCoarse(gpu), size.max(1))?;
+            memory.select(gpu);
             let bytes = memory.bytes_mut(address, initial.len() as u64);
             bytes.map_err(|_| MemoryError::InvalidArgument)?.copy_from_slice(&initial);
             self.define(executable, name, Definition::Variable { address, size });

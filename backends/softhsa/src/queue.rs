@@ -39,11 +39,13 @@ pub struct Queue {
     pub write_index: AtomicU64,
     pub read_index: AtomicU64,
     slots: Box<[Slot]>,
+    /// The GPU that runs its packets.
+    pub gpu: usize,
 }
 
 impl Queue {
     /// `size` must not be zero.
-    pub fn new(lane: usize, kind: u32, size: u32) -> Self {
+    pub fn new(gpu: usize, lane: usize, kind: u32, size: u32) -> Self {
         const FEATURE_KERNEL_DISPATCH: u32 = 1;
         let empty = |_| Slot([INVALID, 0, 0, 0, 0, 0, 0, 0].map(AtomicU64::new));
         let slots: Box<[Slot]> = (0..size).map(empty).collect();
@@ -58,6 +60,7 @@ impl Queue {
             write_index: AtomicU64::new(0),
             read_index: AtomicU64::new(0),
             slots,
+            gpu,
         }
     }
 

@@ -14,6 +14,10 @@ pub enum Stop {
     Gap(String),
     #[error("page fault: {access} of unmapped address {address:#x}")]
     PageFault { access: Access, address: u64 },
+    #[error(
+        "page fault: {access} of another GPU's memory, without peer access, at address {address:#x}"
+    )]
+    PeerFault { access: Access, address: u64 },
     #[error("invalid packet: {field} {value:#x}")]
     InvalidPacket { field: &'static str, value: u64 },
     #[error("deadlock: a signal handler and the host both wait, and the device has nothing to run")]
@@ -39,7 +43,9 @@ impl Stop {
         let code = match self {
             Self::Gap(_) => GAP_EXIT_CODE,
             Self::Deadlock => DEADLOCK_EXIT_CODE,
-            Self::PageFault { .. } | Self::InvalidPacket { .. } => PAGE_FAULT_EXIT_CODE,
+            Self::PageFault { .. } | Self::PeerFault { .. } | Self::InvalidPacket { .. } => {
+                PAGE_FAULT_EXIT_CODE
+            }
         };
         // SAFETY: `_exit` has no preconditions. Unlike `exit`, it skips HIP's destructors, which
         // would wait for this device.

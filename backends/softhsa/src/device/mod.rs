@@ -17,6 +17,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use crate::SEED_VARIABLE;
+use crate::gpu::gpu_count;
 use crate::memory::{Memory, memory};
 use crate::queue::{AqlPacket, Body, Queue};
 use crate::schedule::{Packet, Schedule, Step};
@@ -29,7 +30,7 @@ use stall::{Stall, Waiter};
 pub use watches::Watch;
 use watches::Watches;
 
-/// The first lanes are the copy engines.
+/// Those of each GPU. They are the first lanes.
 pub const COPY_ENGINES: usize = 3;
 
 /// This many looks at unfinished signals, with no submission between them, count as waiting.
@@ -48,6 +49,7 @@ const HOST_FUNCTION_PERIOD: Duration = Duration::from_millis(5);
 const MAX_PENDING: usize = 4096;
 
 struct Work {
+    gpu: usize,
     operation: Operation,
     /// A kernel that has not started. Its arguments are read again when it does, as late as a GPU
     /// might, so that it shows if HIP reuses their memory too early.
@@ -56,6 +58,7 @@ struct Work {
 
 impl Work {
     fn start(&mut self, memory: &Memory) -> Result<Operation, Stop> {
+        memory.select(self.gpu);
         match self.dispatch.take() {
             Some(dispatch) => dispatch.decode(memory),
             None => Ok(std::mem::replace(&mut self.operation, Operation::Nothing)),
@@ -132,7 +135,7 @@ impl Device {
         let state = State {
             schedule: Schedule::new(seed),
             seed,
-            queues: vec![None; COPY_ENGINES],
+            queues: vec![None; COPY_ENGINES * gpu_count()],
             watches: Watches::default(),
             host_function: None,
             last_watched: None,
@@ -163,14 +166,14 @@ impl Device {
     }
 
     /// The queue lives until [`Device::destroy_queue`].
-    pub fn create_queue(&self, kind: u32, size: u32) -> *const Queue {
+    pub fn create_queue(&self, gpu: usize, kind: u32, size: u32) -> *const Queue {
         let queues = &mut self.lock().queues;
-        let lane = (COPY_ENGINES..queues.len()).find(|&lane| queues[lane].is_none());
+        let lane = (COPY_ENGINES * gpu_count()..queues.len()).find(|&lane| queues[lane].is_none());
         let lane = lane.unwrap_or_else(|| {
             queues.push(None);
             queues.len() - 1
         });
-        Arc::as_ptr(queues[lane].insert(Arc::new(Queue::new(lane, kind, size))))
+        Arc::as_ptr(queues[lane].insert(Arc::new(Queue::new(gpu, lane, kind, size))))
     }
 
     pub fn destroy_queue(&self, lane: usize) {
@@ -186,7 +189,8 @@ impl Device {
         let Some(Some(queue)) = state.queues.get(lane).cloned() else { return };
         queue.ring(index);
         while let Some(packet) = queue.take() {
-            let packet = packet.and_then(prepare).unwrap_or_else(|stop| stop.exit());
+            let packet = packet.and_then(|packet| prepare(queue.gpu, packet));
+            let packet = packet.unwrap_or_else(|stop| stop.exit());
             self.submit(&mut state, lane, packet);
         }
     }
@@ -194,6 +198,7 @@ impl Device {
     /// Each engine works in order, as AMD's do.
     pub fn copy(
         &self,
+        gpu: usize,
         engine: usize,
         transfer: Transfer,
         dependencies: Vec<Dependency>,
@@ -207,9 +212,9 @@ impl Device {
             dependencies,
             completion: Some(completion),
             footprint,
-            work: Work { operation, dispatch: None },
+            work: Work { gpu, operation, dispatch: None },
         };
-        self.submit(&mut self.lock(), engine, packet);
+        self.submit(&mut self.lock(), gpu * COPY_ENGINES + engine, packet);
     }
 
     fn submit(&self, state: &mut Locked, lane: usize, packet: Packet<Work>) {
@@ -223,10 +228,12 @@ impl Device {
     }
 }
 
-fn prepare(AqlPacket { barrier_bit, completion, body }: AqlPacket) -> Result<Packet<Work>, Stop> {
-    let memory = memory();
+fn prepare(gpu: usize, packet: AqlPacket) -> Result<Packet<Work>, Stop> {
+    let (AqlPacket { barrier_bit, completion, body }, memory) = (packet, memory());
     let (operation, dispatch, dependencies) = match body {
-        Body::Dispatch(dispatch) => (dispatch.decode(&memory)?, Some(dispatch), Vec::new()),
+        Body::Dispatch(dispatch) => {
+            (dispatch.decode(memory.select(gpu))?, Some(dispatch), Vec::new())
+        }
         Body::Barrier(dependencies) => (Operation::Nothing, None, dependencies),
     };
     Ok(Packet {
@@ -235,7 +242,7 @@ fn prepare(AqlPacket { barrier_bit, completion, body }: AqlPacket) -> Result<Pac
         dependencies,
         completion,
         footprint: operation.footprint(&memory),
-        work: Work { operation, dispatch },
+        work: Work { gpu, operation, dispatch },
     })
 }
 
@@ -391,7 +398,7 @@ impl Device {
 
     fn try_step(&self, state: &mut Locked, goal: Option<&Signal>) -> Result<bool, Stop> {
         let mut memory = memory();
-        match state.schedule.next(goal, |work| work.operation.progress(&memory)) {
+        match state.schedule.next(goal, |work| work.operation.progress(memory.select(work.gpu))) {
             None => return Ok(false),
             Some(Step::Advance(work)) => {
                 self.skip_delay(&work.operation);

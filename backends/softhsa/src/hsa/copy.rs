@@ -1,6 +1,6 @@
-//! Copies by the copy engines: one towards the device, one towards the host, one for the rest.
+//! Copies by the copy engines of a GPU: one towards it, one towards the host, one for the rest.
 
-use super::agent::{CPU, GPU, is_agent};
+use super::agent::{CPU, gpu_of, is_agent};
 use super::{Out, Status, array, give};
 use crate::device::{COPY_ENGINES, device};
 use crate::memory::memory;
@@ -14,9 +14,9 @@ const OTHER: usize = COPY_ENGINES - 1;
 type Handle = Option<&'static Signal>;
 
 fn engine(dst_agent: u64, src_agent: u64) -> usize {
-    match (src_agent, dst_agent) {
-        (CPU, GPU) => TO_DEVICE,
-        (GPU, CPU) => TO_HOST,
+    match (src_agent == CPU, dst_agent == CPU) {
+        (true, false) => TO_DEVICE,
+        (false, true) => TO_HOST,
         _ => OTHER,
     }
 }
@@ -43,7 +43,8 @@ impl Signals {
     }
 }
 
-/// A copy of no bytes succeeds, but its completion signal is left as it is.
+/// `agents` are those of the destination and the source. As in AMD's runtime, the source's GPU does
+/// the copy if it has one. A copy of no bytes succeeds, but its completion signal is left as it is.
 fn submit(engine: usize, transfer: Transfer, agents: [u64; 2], signals: Option<Signals>) -> Status {
     let has_null = transfer.dst.start == 0 || transfer.src.start == 0;
     let Some(signals) = signals.filter(|_| !has_null) else { return Status::INVALID_ARGUMENT };
@@ -51,7 +52,8 @@ fn submit(engine: usize, transfer: Transfer, agents: [u64; 2], signals: Option<S
         return Status::INVALID_AGENT;
     }
     if !transfer.dst.size.contains(&0) {
-        device().copy(engine, transfer, signals.dependencies, signals.completion);
+        let gpu = agents.into_iter().rev().find_map(gpu_of).unwrap_or(0);
+        device().copy(gpu, engine, transfer, signals.dependencies, signals.completion);
     }
     Status::SUCCESS
 }
@@ -78,7 +80,7 @@ extern "C" fn hsa_amd_memory_copy_engine_status(
     _src_agent: u64,
     free_engines: Out<u32>,
 ) -> Status {
-    give(free_engines, 1 << if dst_agent == GPU { TO_DEVICE } else { TO_HOST })
+    give(free_engines, 1 << if dst_agent == CPU { TO_HOST } else { TO_DEVICE })
 }
 
 /// No engine is better than another.
@@ -167,7 +169,7 @@ unsafe extern "C" fn hsa_amd_memory_async_copy_rect(
     dependencies: *const Handle,
     completion: Handle,
 ) -> Status {
-    if agent != GPU {
+    if gpu_of(agent).is_none() {
         return Status::INVALID_AGENT;
     }
     let engine = match direction {

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
+use super::agent::gpu_of;
 use super::{Info, Out, Status, array, give};
 use crate::code_object::CodeObject;
 use crate::loader::{Definition, Symbol, loader};
@@ -40,7 +41,7 @@ extern "C" fn hsa_executable_create_alt(
 #[unsafe(no_mangle)]
 extern "C" fn hsa_executable_load_agent_code_object(
     executable: u64,
-    _agent: u64,
+    agent: u64,
     reader: u64,
     _options: *const c_char,
     loaded: Out<u64>,
@@ -54,7 +55,7 @@ extern "C" fn hsa_executable_load_agent_code_object(
     if let Some(loaded) = loaded {
         loaded.write(executable);
     }
-    loader.load(executable, code).into()
+    loader.load(gpu_of(agent).unwrap_or(0), executable, code).into()
 }
 
 #[unsafe(no_mangle)]

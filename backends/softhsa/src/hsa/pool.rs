@@ -2,25 +2,34 @@
 
 use std::ffi::c_void;
 
-use super::agent::{CPU, GPU, is_agent};
+use super::agent::{CPU, agent_of, gpu_of, is_agent};
 use super::{Info, Out, Status, Visitor, array, try_give, visit};
+use crate::gpu::MOST_GPUS;
 use crate::mapping::PAGE;
 use crate::memory::{CAPACITY, Pool, memory};
 use crate::queue::MAX_SHARED_BYTES;
 use crate::stop::gap;
 
-const HOST_POOLS: [Pool; 3] = [Pool::HostFine, Pool::HostKernarg, Pool::HostCoarse];
-const DEVICE_POOLS: [Pool; 2] = [Pool::DeviceCoarse, Pool::DeviceFine];
+/// The pools of the CPU, and then those of each GPU. The handle of each is its place, counted from one.
+const POOLS: [Pool; 3 + 2 * MOST_GPUS] = [
+    Pool::HostFine,
+    Pool::HostKernarg,
+    Pool::HostCoarse,
+    Pool::DeviceCoarse(0),
+    Pool::DeviceFine(0),
+    Pool::DeviceCoarse(1),
+    Pool::DeviceFine(1),
+];
 
 /// The handle of the pool that only tells how much shared memory a block has.
 const GROUP_SEGMENT: u64 = 0x100;
 
 pub fn pool(handle: u64) -> Option<Pool> {
-    HOST_POOLS.into_iter().chain(DEVICE_POOLS).find(|&pool| pool as u64 == handle)
+    (1..).zip(POOLS).find_map(|(its_handle, pool)| (its_handle == handle).then_some(pool))
 }
 
 fn owner(pool: Pool) -> u64 {
-    if pool.is_on_device() { GPU } else { CPU }
+    pool.gpu().map_or(CPU, agent_of)
 }
 
 fn global_flags(pool: Pool) -> u32 {
@@ -29,8 +38,8 @@ fn global_flags(pool: Pool) -> u32 {
     const COARSE_GRAINED: u32 = 4;
     match pool {
         Pool::HostKernarg => KERNARG | FINE_GRAINED,
-        Pool::HostFine | Pool::DeviceFine => FINE_GRAINED,
-        Pool::HostCoarse | Pool::DeviceCoarse => COARSE_GRAINED,
+        Pool::HostFine | Pool::DeviceFine(_) => FINE_GRAINED,
+        Pool::HostCoarse | Pool::DeviceCoarse(_) => COARSE_GRAINED,
     }
 }
 
@@ -40,11 +49,8 @@ extern "C" fn hsa_amd_agent_iterate_memory_pools(
     visitor: Visitor,
     data: *mut c_void,
 ) -> Status {
-    let [coarse, fine] = DEVICE_POOLS.map(|pool| pool as u64);
-    let handles = match agent {
-        GPU => [coarse, fine, GROUP_SEGMENT],
-        _ => HOST_POOLS.map(|pool| pool as u64),
-    };
+    let own = (1..).zip(POOLS).filter(|&(_, pool)| owner(pool) == agent).map(|(handle, _)| handle);
+    let handles: Vec<u64> = own.chain((agent != CPU).then_some(GROUP_SEGMENT)).collect();
     visit(&handles, visitor, data)
 }
 
@@ -77,7 +83,7 @@ unsafe extern "C" fn hsa_amd_agent_memory_pool_get_info(
     const ALLOWED_ON_REQUEST: u32 = 2;
     // Unknown latency and bandwidth, 32- and 64-bit atomics, PCIe, and a NUMA distance.
     const LINK: [u32; 7] = [0, 0, 0, 0, u32::from_ne_bytes([1, 1, 0, 0]), 2, 20];
-    let is_own = agent == pool(handle).map_or(GPU, owner);
+    let is_own = pool(handle).map_or(agent != CPU, |pool| owner(pool) == agent);
     let info = match attribute {
         0 => Info::U32(if is_own { ALLOWED_BY_DEFAULT } else { ALLOWED_ON_REQUEST }), // ACCESS
         1 => Info::U32((!is_own).into()), // NUM_LINK_HOPS
@@ -107,7 +113,7 @@ extern "C" fn hsa_amd_memory_pool_free(address: u64) -> Status {
     if address == 0 { Status::SUCCESS } else { memory().free(address).into() }
 }
 
-/// Both agents can reach every allocation from the start.
+/// The host's memory is open to every agent from the start, and a GPU's to that GPU and the host.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hsa_amd_agents_allow_access(
     count: u32,
@@ -120,7 +126,11 @@ unsafe extern "C" fn hsa_amd_agents_allow_access(
     if agents.is_empty() || !flags.is_null() || address == 0 {
         return Status::INVALID_ARGUMENT;
     }
-    if agents.iter().copied().all(is_agent) { Status::SUCCESS } else { Status::INVALID_AGENT }
+    if !agents.iter().copied().all(is_agent) {
+        return Status::INVALID_AGENT;
+    }
+    agents.iter().copied().filter_map(gpu_of).for_each(|gpu| memory().allow(gpu, address));
+    Status::SUCCESS
 }
 
 #[unsafe(no_mangle)]
@@ -137,7 +147,7 @@ unsafe extern "C" fn hsa_amd_memory_lock_to_pool(
     if is_null || size == 0 || flags != 0 || agents.is_null() != (count == 0) {
         return Status::INVALID_ARGUMENT;
     }
-    if pool(handle).is_none_or(Pool::is_on_device) {
+    if pool(handle).is_none_or(|pool| pool.gpu().is_some()) {
         return Status::INVALID_MEMORY_POOL;
     }
     // SAFETY: HSA requires the caller to keep the memory until it unlocks it.

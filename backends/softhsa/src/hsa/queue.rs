@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::agent::{GPU, MAX_QUEUE_SIZE};
+use super::agent::{MAX_QUEUE_SIZE, gpu_of};
 use super::{Out, Status, give};
 use crate::device::device;
 use crate::queue::Queue;
@@ -23,10 +23,8 @@ extern "C" fn hsa_queue_create(
     if !size.is_power_of_two() || size > MAX_QUEUE_SIZE || kind > LAST_KIND {
         return Status::INVALID_ARGUMENT;
     }
-    if agent != GPU {
-        return Status::INVALID_AGENT;
-    }
-    give(queue, device().create_queue(kind, size))
+    let Some(gpu) = gpu_of(agent) else { return Status::INVALID_AGENT };
+    give(queue, device().create_queue(gpu, kind, size))
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::agent::{GPU, is_agent};
+use super::agent::{gpu_of, is_agent};
 use super::pool::pool;
 use super::{Out, Status, array, try_give};
 use crate::memory::memory;
@@ -44,10 +44,10 @@ extern "C" fn hsa_amd_vmem_handle_create(
     handle: Out<u64>,
 ) -> Status {
     const PINNED: u32 = 1;
-    if kind > PINNED || pool(pool_handle).is_none() {
+    let Some(pool) = pool(pool_handle).filter(|_| kind <= PINNED) else {
         return Status::INVALID_ARGUMENT;
-    }
-    try_give(handle, memory().create_physical(size))
+    };
+    try_give(handle, memory().create_physical(pool.gpu().unwrap_or(0), size))
 }
 
 #[unsafe(no_mangle)]
@@ -95,8 +95,10 @@ unsafe extern "C" fn hsa_amd_vmem_set_access(
     if let Err(error) = mapped.require_mapped(&range) {
         return error.into();
     }
-    if let Some(Permission { bits, .. }) = permissions.iter().rfind(|it| it.agent == GPU) {
-        mapped.grant(range, bits & READ != 0, bits & WRITE != 0);
+    for &Permission { bits, agent } in permissions {
+        if let Some(gpu) = gpu_of(agent) {
+            mapped.grant(gpu, range.clone(), bits & READ != 0, bits & WRITE != 0);
+        }
     }
     Status::SUCCESS
 }

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::ops::Range;
 
 use super::error::MemoryError::{self, InUse, InvalidAllocation, InvalidArgument};
+use crate::gpu::MOST_GPUS;
 use crate::mapping::{self, Mapping, PAGE};
 use crate::stop::Access;
 
@@ -13,8 +14,9 @@ use crate::stop::Access;
 #[derive(Debug)]
 struct View {
     end: u64,
-    readable: bool,
-    writable: bool,
+    /// For each GPU.
+    readable: [bool; MOST_GPUS],
+    writable: [bool; MOST_GPUS],
 }
 
 /// Reservations and views are keyed by their first address.
@@ -74,7 +76,7 @@ impl VirtualMemory {
         Ok(())
     }
 
-    /// Puts physical memory behind `range`. The device has no access until it is granted.
+    /// Puts physical memory behind `range`. No GPU has access until it is granted.
     pub fn map(&mut self, range: Range<u64>, handle: u64) -> Result<(), MemoryError> {
         let reservation = self.reservation_of(&range)?;
         let (file, size) = self.physical.get(&handle).ok_or(InvalidArgument)?;
@@ -82,7 +84,10 @@ impl VirtualMemory {
             return Err(InvalidArgument);
         }
         reservation.attach(&range, file)?;
-        self.views.insert(range.start, View { end: range.end, readable: false, writable: false });
+        self.views.insert(
+            range.start,
+            View { end: range.end, readable: [false; _], writable: [false; _] },
+        );
         Ok(())
     }
 
@@ -106,18 +111,18 @@ impl VirtualMemory {
         Ok(())
     }
 
-    /// Sets what the device may do with the views that start in `range`.
-    pub fn grant(&mut self, range: Range<u64>, readable: bool, writable: bool) {
+    /// Sets what `gpu` may do with the views that start in `range`.
+    pub fn grant(&mut self, gpu: usize, range: Range<u64>, readable: bool, writable: bool) {
         for (_, view) in self.views.range_mut(range) {
-            (view.readable, view.writable) = (readable, writable);
+            (view.readable[gpu], view.writable[gpu]) = (readable, writable);
         }
     }
 
-    /// The end of the view that holds `address`, if it allows this access.
-    pub fn reachable_until(&self, access: Access, address: u64) -> Option<u64> {
+    /// The end of the view that holds `address`, if it allows `gpu` this access.
+    pub fn reachable_until(&self, gpu: usize, access: Access, address: u64) -> Option<u64> {
         let (_, view) = self.views.range(..=address).next_back()?;
         let is_allowed = if access == Access::Write { view.writable } else { view.readable };
-        (address < view.end && is_allowed).then_some(view.end)
+        (address < view.end && is_allowed[gpu]).then_some(view.end)
     }
 
     fn reservation_of(&self, range: &Range<u64>) -> Result<&Mapping, MemoryError> {

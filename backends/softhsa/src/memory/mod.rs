@@ -7,44 +7,59 @@ mod error;
 mod mapped;
 mod pins;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::gpu::MOST_GPUS;
 use crate::mapping::Mapping;
 use crate::stop::{Access, Stop};
 pub use error::MemoryError;
 use mapped::VirtualMemory;
 use pins::{Pin, Pins};
 
-/// The size of the GPU's memory, and the limit for pinned host memory.
+/// The size of each GPU's memory, and the limit for pinned host memory.
 pub const CAPACITY: u64 = 4 << 30;
 
-/// The kinds of memory that can be allocated. The numbers are their handles.
+/// The kinds of memory that can be allocated. Those on a GPU have its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pool {
-    HostFine = 1,
+    HostFine,
     HostKernarg,
     HostCoarse,
-    DeviceCoarse,
-    DeviceFine,
+    DeviceCoarse(usize),
+    DeviceFine(usize),
 }
 
 impl Pool {
-    pub fn is_on_device(self) -> bool {
-        matches!(self, Self::DeviceCoarse | Self::DeviceFine)
+    pub fn gpu(self) -> Option<usize> {
+        match self {
+            Self::DeviceCoarse(gpu) | Self::DeviceFine(gpu) => Some(gpu),
+            Self::HostFine | Self::HostKernarg | Self::HostCoarse => None,
+        }
     }
+}
+
+#[derive(Debug)]
+struct Allocation {
+    mapping: Mapping,
+    pool: Pool,
+    /// For each GPU.
+    is_reachable: [bool; MOST_GPUS],
 }
 
 /// Everything that is allocated, pinned, reserved or mapped.
 #[derive(Debug, Default)]
 pub struct Memory {
     /// By their first address.
-    allocations: BTreeMap<u64, (Mapping, Pool)>,
+    allocations: BTreeMap<u64, Allocation>,
     pins: Pins,
     pub mapped: VirtualMemory,
-    /// What the allocations take of the GPU's memory.
-    device_bytes: u64,
+    /// What the allocations take of each GPU's memory.
+    device_bytes: [u64; MOST_GPUS],
+    /// The GPU that accesses are made for.
+    selected: Cell<usize>,
 }
 
 /// The page table of this process's device.
@@ -55,41 +70,54 @@ pub fn memory() -> MutexGuard<'static, Memory> {
 
 /// Pools and pinning.
 impl Memory {
-    pub fn available(&self) -> u64 {
-        CAPACITY.saturating_sub(self.device_bytes + self.mapped.physical_bytes())
+    /// The physical memory behind virtual memory counts against every GPU.
+    pub fn available(&self, gpu: usize) -> u64 {
+        CAPACITY.saturating_sub(self.device_bytes[gpu] + self.mapped.physical_bytes())
     }
 
     pub fn allocate(&mut self, pool: Pool, size: u64) -> Result<u64, MemoryError> {
-        if size > if pool.is_on_device() { self.available() } else { CAPACITY } {
+        if size > pool.gpu().map_or(CAPACITY, |gpu| self.available(gpu)) {
             return Err(MemoryError::OutOfResources);
         }
         let mapping = Mapping::reserve(size, 0)?;
         mapping.open()?;
         let Range { start, end } = mapping.range();
-        if pool.is_on_device() {
-            self.device_bytes += end - start;
+        if let Some(gpu) = pool.gpu() {
+            self.device_bytes[gpu] += end - start;
         }
-        self.allocations.insert(start, (mapping, pool));
+        let is_reachable = std::array::from_fn(|gpu| pool.gpu().is_none_or(|own| own == gpu));
+        self.allocations.insert(start, Allocation { mapping, pool, is_reachable });
         Ok(start)
     }
 
     pub fn free(&mut self, start: u64) -> Result<(), MemoryError> {
-        let (mapping, pool) =
+        let Allocation { mapping, pool, .. } =
             self.allocations.remove(&start).ok_or(MemoryError::InvalidAllocation)?;
-        if pool.is_on_device() {
-            self.device_bytes -= mapping.range().end - start;
+        if let Some(gpu) = pool.gpu() {
+            self.device_bytes[gpu] -= mapping.range().end - start;
         }
         Ok(())
     }
 
+    /// Lets `gpu` reach the allocation that holds `address`, if there is one.
+    pub fn allow(&mut self, gpu: usize, address: u64) {
+        if let Some((_, allocation)) = self.allocations.range_mut(..=address).next_back() {
+            allocation.is_reachable[gpu] |= allocation.mapping.range().contains(&address);
+        }
+    }
+
+    fn holding(&self, address: u64) -> Option<&Allocation> {
+        let (_, allocation) = self.allocations.range(..=address).next_back()?;
+        allocation.mapping.range().contains(&address).then_some(allocation)
+    }
+
     pub fn allocation_at(&self, address: u64) -> Option<(Range<u64>, Pool)> {
-        let (_, (mapping, pool)) = self.allocations.range(..=address).next_back()?;
-        mapping.range().contains(&address).then(|| (mapping.range(), *pool))
+        self.holding(address).map(|it| (it.mapping.range(), it.pool))
     }
 
     /// Returns the handle of new physical memory, for [`VirtualMemory::map`].
-    pub fn create_physical(&mut self, size: u64) -> Result<u64, MemoryError> {
-        if size > self.available() {
+    pub fn create_physical(&mut self, gpu: usize, size: u64) -> Result<u64, MemoryError> {
+        if size > self.available(gpu) {
             return Err(MemoryError::OutOfResources);
         }
         self.mapped.create_physical(size)
@@ -118,8 +146,14 @@ impl Memory {
     }
 }
 
-/// Access on behalf of the device.
+/// Access on behalf of a GPU.
 impl Memory {
+    /// Makes the accesses from now on for `gpu`.
+    pub fn select(&self, gpu: usize) -> &Self {
+        self.selected.set(gpu);
+        self
+    }
+
     pub fn bytes(&self, address: u64, size: u64) -> Result<&[u8], Stop> {
         let start = self.check(Access::Read, address, size)?;
         // SAFETY: the bytes are mapped, and stay so while the table is borrowed. The host changes
@@ -159,16 +193,22 @@ impl Memory {
         }
         let mut address = start;
         while address - start < size {
-            let end = self.reachable_until(access, address);
-            address = end.ok_or(Stop::PageFault { access, address })?;
+            address = self.reachable_until(access, address)?;
         }
         Ok(start as *mut u8)
     }
 
     /// The end of the allocation or view that holds `address`.
-    fn reachable_until(&self, access: Access, address: u64) -> Option<u64> {
-        let allocation = self.allocation_at(address).map(|(range, _)| range.end);
-        allocation.or_else(|| self.mapped.reachable_until(access, address))
+    fn reachable_until(&self, access: Access, address: u64) -> Result<u64, Stop> {
+        let gpu = self.selected.get();
+        match self.holding(address) {
+            Some(allocation) if allocation.is_reachable[gpu] => Ok(allocation.mapping.range().end),
+            Some(_) => Err(Stop::PeerFault { access, address }),
+            None => {
+                let end = self.mapped.reachable_until(gpu, access, address);
+                end.ok_or(Stop::PageFault { access, address })
+            }
+        }
     }
 }
 
@@ -184,7 +224,7 @@ mod tests {
     #[test]
     fn an_overrun_faults_at_the_first_byte_outside() {
         let mut memory = Memory::default();
-        let start = memory.allocate(Pool::DeviceCoarse, 100).unwrap();
+        let start = memory.allocate(Pool::DeviceCoarse(0), 100).unwrap();
         assert!(memory.bytes(start, PAGE).is_ok());
         assert_eq!(memory.bytes_mut(start + 8, PAGE), fault(Access::Write, start + PAGE));
         assert_eq!(memory.bytes(start, u64::MAX), fault(Access::Read, start + PAGE));
@@ -193,11 +233,11 @@ mod tests {
     #[test]
     fn freed_memory_faults_and_is_available_again() {
         let mut memory = Memory::default();
-        let start = memory.allocate(Pool::DeviceCoarse, CAPACITY).unwrap();
-        assert!(memory.allocate(Pool::DeviceCoarse, 1).is_err());
+        let start = memory.allocate(Pool::DeviceCoarse(0), CAPACITY).unwrap();
+        assert!(memory.allocate(Pool::DeviceCoarse(0), 1).is_err());
         memory.free(start).unwrap();
         assert_eq!(memory.bytes(start, 1), fault(Access::Read, start));
-        assert_eq!(memory.available(), CAPACITY);
+        assert_eq!(memory.available(0), CAPACITY);
         assert_eq!(memory.free(start), Err(MemoryError::InvalidAllocation));
     }
 
@@ -223,18 +263,32 @@ mod tests {
         let mut memory = Memory::default();
         let first = memory.mapped.reserve(2 * PAGE, 0).unwrap();
         let second = first + PAGE;
-        let handle = memory.create_physical(PAGE).unwrap();
+        let handle = memory.create_physical(0, PAGE).unwrap();
 
         memory.mapped.map(first..second, handle).unwrap();
         assert_eq!(memory.bytes(first, 1), fault(Access::Read, first));
-        memory.mapped.grant(first..second, true, true);
+        memory.mapped.grant(0, first..second, true, true);
         memory.bytes_mut(first, 2).unwrap().copy_from_slice(&[1, 2]);
         memory.mapped.unmap(first..second).unwrap();
         assert_eq!(memory.bytes(first, 1), fault(Access::Read, first));
 
         memory.mapped.map(second..second + PAGE, handle).unwrap();
-        memory.mapped.grant(second..second + PAGE, true, false);
+        memory.mapped.grant(0, second..second + PAGE, true, false);
         assert_eq!(memory.number(second, 2), Ok(0x201));
         assert_eq!(memory.bytes_mut(second, 1), fault(Access::Write, second));
+        assert_eq!(memory.select(1).number(second, 2), fault(Access::Read, second));
+    }
+
+    #[test]
+    fn a_gpu_reaches_the_memory_of_the_other_only_where_it_is_allowed_to() {
+        let mut memory = Memory::default();
+        let [allowed, other] = [(); 2].map(|()| memory.allocate(Pool::DeviceCoarse(1), 8).unwrap());
+        let host = memory.allocate(Pool::HostFine, 8).unwrap();
+        memory.allow(0, allowed);
+        assert!([allowed, host].iter().all(|&address| memory.bytes(address, 8).is_ok()));
+        let fault = Stop::PeerFault { access: Access::Read, address: other };
+        assert_eq!(memory.bytes(other, 8), Err(fault));
+        assert!(memory.select(1).bytes(other, 8).is_ok());
+        assert_eq!([0, 1].map(|gpu| memory.available(gpu)), [CAPACITY, CAPACITY - 2 * PAGE]);
     }
 }

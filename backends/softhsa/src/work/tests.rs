@@ -23,7 +23,7 @@ impl Bench {
     fn new() -> Self {
         let mut memory = Memory::default();
         let [dst, src, pattern, kernarg] =
-            [(); 4].map(|()| memory.allocate(Pool::DeviceCoarse, SIZE).unwrap());
+            [(); 4].map(|()| memory.allocate(Pool::DeviceCoarse(0), SIZE).unwrap());
         memory.bytes_mut(pattern, 16).unwrap().copy_from_slice(&PATTERN);
         memory.bytes_mut(src, SIZE).unwrap().copy_from_slice(&source());
         Self { memory, dst, src, pattern, kernarg }
