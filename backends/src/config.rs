@@ -52,9 +52,13 @@ pub struct Config {
     pub library: Option<PathBuf>,
     /// The number of the GPU.
     pub device: u32,
+    /// Whether the other GPUs of the machine are left alone, so that cases with several are unsupported.
+    pub keeps_to_device: bool,
     /// The GPU that the software device presents in a worker, in place of the one that
     /// `GRAPHCTS_SOFTHSA_GPU` names.
     pub soft_gpu: Option<SoftGpu>,
+    /// How many such GPUs it presents, 1 or 2, in place of the number in `GRAPHCTS_SOFTHSA_GPUS`.
+    pub soft_gpus: Option<u32>,
     /// Seeds the schedules of stand-in devices.
     pub seed: u64,
     /// A fault to plant, to test the suite itself.
@@ -72,7 +76,9 @@ impl Config {
             backend,
             library: None,
             device: 0,
+            keeps_to_device: false,
             soft_gpu: None,
+            soft_gpus: None,
             seed: 0,
             fault: None,
             dumps: None,

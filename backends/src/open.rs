@@ -32,8 +32,10 @@ pub fn open(config: &Config) -> Result<Box<dyn Runtime>, OpenError> {
         return Err(OpenError::new("faults are never planted on a real GPU"));
     }
     let runtime: Box<dyn Runtime> = match config.backend {
-        Backend::Cuda => Box::new(Gpu::new(Cuda::open(config)?)?),
-        Backend::Hip | Backend::HipSoft => Box::new(Gpu::new(Hip::open(config)?)?),
+        Backend::Cuda => Box::new(Gpu::new(Cuda::open(config)?, config.keeps_to_device)?),
+        Backend::Hip | Backend::HipSoft => {
+            Box::new(Gpu::new(Hip::open(config)?, config.keeps_to_device)?)
+        }
         Backend::Cpu => Box::new(Cpu::new(config.seed)),
     };
     let runtime = match &config.dumps {

@@ -158,6 +158,9 @@ pub enum Halt {
     /// A sync could never return.
     #[error("the runtime hangs")]
     Hang,
+    /// A step needs a node, and this work on a capturing stream has not become one.
+    #[error("`{0}` was not captured")]
+    NotCaptured(Name),
 }
 
 impl From<Halt> for Ending {
@@ -168,6 +171,7 @@ impl From<Halt> for Ending {
             Halt::Inconclusive(reason) => Self::Inconclusive(reason),
             Halt::DeviceFault(fault) => Self::DeviceFault(fault),
             Halt::Hang => Self::Hang,
+            Halt::NotCaptured(work) => Self::NotCaptured(work),
         }
     }
 }

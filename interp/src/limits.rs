@@ -60,3 +60,6 @@ pub const SYMBOLS: usize = 32;
 
 /// The places at which an operand or a row starts or ends inside a buffer.
 pub const BOUNDARIES: usize = 4_000_000;
+
+/// The GPUs of one case.
+pub const DEVICES: u32 = 8;

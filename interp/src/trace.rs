@@ -29,6 +29,7 @@ statuses! {
     OUT_OF_MEMORY = 2 "out-of-memory",
     INVALID_CONFIGURATION = 9 "invalid-configuration",
     INVALID_DEVICE_FUNCTION = 98 "invalid-device-function",
+    INVALID_DEVICE = 101 "invalid-device",
     INVALID_CONTEXT = 201 "invalid-context",
     INVALID_HANDLE = 400 "invalid-handle",
     ILLEGAL_STATE = 401 "illegal-state",
@@ -314,6 +315,8 @@ pub enum Ending {
     /// The process died, as described.
     Crash(String),
     Hang,
+    /// The next step needs a node, and this work on a capturing stream has not become one.
+    NotCaptured(Name),
 }
 
 /// What a runtime answered.

@@ -72,6 +72,7 @@ fn its_limits_are_those_of_the_interpreter() {
         limits::EDGES_BETWEEN_ACCESSES,
         limits::OBSERVED_BYTES,
         limits::LOOP_ROUNDS.into(),
+        limits::DEVICES.into(),
         limits::THREADS,
         limits::DELAY_US.into(),
         limits::TOTAL_DELAY_US,

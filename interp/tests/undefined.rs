@@ -387,3 +387,21 @@ fn only_the_nodes_of_a_captured_3d_memset_cannot_be_named() {
         twins(Rule::CaseOutsideModel, lines, wrong, "disable x node=m");
     }
 }
+
+#[test]
+fn a_kernel_reaches_another_gpu_only_with_peer_access_from_its_own() {
+    let lines = format!(
+        "peer-access @; buffer a size=4 device=1; graph g {{ kernel k fn=add dst=a }}; {RUN}"
+    );
+    twins(Rule::MemoryPeerAccess, &lines, "from=1 to=0", "from=0 to=1");
+    let on_stream = "buffer a size=4 device=1; stream s device=@; memset m dst=a value=1 stream=s";
+    twins(Rule::MemoryPeerAccess, on_stream, "0", "1");
+}
+
+#[test]
+fn a_case_with_several_gpus_has_only_what_the_documentation_settles() {
+    twins(Rule::CaseOutsideModel, "buffer a size=4 device=@; stream s kind=legacy", "1", "0");
+    twins(Rule::CaseOutsideModel, "event e device=@; graph g { event-record r event=e }", "1", "0");
+    let on_stream = "stream s device=1; kernel k fn=nop device=@ stream=s";
+    twins(Rule::CaseWellFormed, on_stream, "0", "1");
+}

@@ -14,7 +14,7 @@ use graphcts_interp::op::{Attributes, Function, NodeType};
 
 use super::abi::{self, InstantiateParams, UpdateInfo};
 use super::nodes::edge_data;
-use super::{Cuda, NON_BLOCKING};
+use super::{Cuda, NON_BLOCKING, UNWRITTEN};
 use crate::RuntimeInfo;
 use crate::gpu::api::{
     Added, Api, CaptureInfo, Edges, NodeCall, Readback, Report, attribute_id, edges_from,
@@ -23,7 +23,6 @@ use crate::gpu::api::{
 use crate::gpu::params::Params;
 use crate::gpu::raw::{Address, Error, Handle, HostFunction, Result};
 
-const UNWRITTEN: u32 = Handle::MARKER.0 as u32;
 const DISABLE_TIMING: u32 = 2;
 const REGISTER_DEVICE_MAP: u32 = 2;
 const ASSIGN_DEFAULT: u32 = 1;
@@ -68,6 +67,7 @@ impl Api for Cuda {
         memory_info(free: &mut usize, total: &mut usize) => cuMemGetInfo_v2(free, total);
         dump_graph(graph: Handle, file: &std::ffi::CStr, flags: u32) => cuGraphDebugDotPrint(graph, file.as_ptr(), flags);
         sync_device() => cuCtxSynchronize();
+        disable_peer_access(peer: &Self) => cuCtxDisablePeerAccess(peer.context);
         sync_stream(stream: Handle) => cuStreamSynchronize(stream);
         sync_event(event: Handle) => cuEventSynchronize(event);
         poll_stream(stream: Handle) => cuStreamQuery(stream);
@@ -120,6 +120,14 @@ impl Api for Cuda {
     fn attach_thread(&self) -> Result<()> {
         // SAFETY: the context lasts as long as the process.
         unsafe { self.driver.cuCtxSetCurrent(self.context) }
+    }
+
+    fn open_other(&self, offset: u32) -> Result<Option<Self>> {
+        self.open_after(offset)
+    }
+
+    fn enable_peer_access(&self, peer: &Self) -> Result<()> {
+        self.reach(peer)
     }
 
     fn has_empty_bodies(&self) -> bool {
@@ -524,27 +532,7 @@ impl Api for Cuda {
     }
 
     fn capture_status(&self, stream: Handle) -> Result<u32> {
-        let (driver, mut status) = (&self.driver, UNWRITTEN);
-        let (id, graph, nodes, count) = (null_mut(), null_mut(), null_mut(), null_mut());
-        // SAFETY: see the module.
-        unsafe {
-            if self.forms.has(Form::IsCapturing) {
-                driver.cuStreamIsCapturing(stream, &raw mut status)
-            } else if self.forms.has(Form::OtherCaptureInfo) {
-                driver.cuStreamGetCaptureInfo_v3(
-                    stream,
-                    &raw mut status,
-                    id,
-                    graph,
-                    nodes,
-                    null_mut(),
-                    count,
-                )
-            } else {
-                driver.cuStreamGetCaptureInfo_v2(stream, &raw mut status, id, graph, nodes, count)
-            }
-        }
-        .map(|()| status)
+        self.ask_capture_status(stream)
     }
 
     fn set_capture_frontier(&self, stream: Handle, nodes: &[Handle], add: bool) -> Result<()> {

@@ -36,6 +36,10 @@ entry_points! {
         cuDevicePrimaryCtxRetain(context: Out, device: i32);
         cuCtxSetCurrent(context: Handle);
         cuCtxSynchronize();
+        cuDeviceGetCount(count: *mut i32);
+        cuDeviceCanAccessPeer(can: *mut i32, device: i32, peer: i32);
+        cuCtxEnablePeerAccess(peer: Handle, flags: u32);
+        cuCtxDisablePeerAccess(peer: Handle);
         cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
         cuModuleLoadData(module: Out, image: *const c_char);
         cuModuleGetFunction(function: Out, module: Handle, name: *const c_char);

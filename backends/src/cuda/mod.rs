@@ -2,6 +2,7 @@
 
 mod abi;
 mod calls;
+mod devices;
 mod driver;
 mod encode;
 mod nodes;
@@ -31,6 +32,8 @@ const STUB_LIBRARY: i32 = 34;
 const NO_DEVICE: i32 = 100;
 const INVALID_DEVICE: i32 = 101;
 const NON_BLOCKING: u32 = 1;
+/// What integer outputs hold before a call.
+const UNWRITTEN: u32 = Handle::MARKER.0 as u32;
 
 /// What the device says that it can do.
 #[derive(Default)]
@@ -51,6 +54,7 @@ struct LibraryKernel {
 
 pub struct Cuda {
     driver: Driver,
+    config: Config,
     device: i32,
     context: Handle,
     probes: Probes,
@@ -150,6 +154,7 @@ impl Cuda {
         let (functions, symbol, rounds) = (Vec::new(), 0, None);
         let mut cuda = Self {
             driver,
+            config: config.clone(),
             device,
             context,
             probes: Probes::new(driver, context, version),

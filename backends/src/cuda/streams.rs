@@ -3,11 +3,13 @@
 //! Each `unsafe` block here rests on the contract of [`Api`](crate::gpu::api::Api) for its handles,
 //! and on the encoded parameters outliving the call for its pointers.
 
-use cudarc::driver::sys;
-use graphcts_interp::case::{Copier, Launcher};
+use std::ptr::null_mut;
 
-use super::Cuda;
+use cudarc::driver::sys;
+use graphcts_interp::case::{Copier, Form, Launcher};
+
 use super::abi::{self, BatchNode, Copy3d, LaunchConfig, SemaphoreNode};
+use super::{Cuda, UNWRITTEN};
 use crate::gpu::copies::{BatchCopyAttributes, Copy2d};
 use crate::gpu::params::{CopyParams, KernelParams, MemsetParams, Params};
 use crate::gpu::raw::{Address, Error, Handle, Result};
@@ -54,6 +56,31 @@ impl Cuda {
             }
         }?;
         Ok(address)
+    }
+
+    /// The status of a capture, from the call that the forms of the case choose.
+    pub(super) fn ask_capture_status(&self, stream: Handle) -> Result<u32> {
+        let (driver, mut status) = (&self.driver, UNWRITTEN);
+        let (id, graph, nodes, count) = (null_mut(), null_mut(), null_mut(), null_mut());
+        // SAFETY: see the module.
+        unsafe {
+            if self.forms.has(Form::IsCapturing) {
+                driver.cuStreamIsCapturing(stream, &raw mut status)
+            } else if self.forms.has(Form::OtherCaptureInfo) {
+                driver.cuStreamGetCaptureInfo_v3(
+                    stream,
+                    &raw mut status,
+                    id,
+                    graph,
+                    nodes,
+                    null_mut(),
+                    count,
+                )
+            } else {
+                driver.cuStreamGetCaptureInfo_v2(stream, &raw mut status, id, graph, nodes, count)
+            }
+        }
+        .map(|()| status)
     }
 
     fn launch_kernel(

@@ -116,7 +116,7 @@ pub enum Readback {
 /// The handles and addresses that these functions get were returned by the same runtime and are
 /// still alive, or are null. [`super::Gpu`] sees to that, and the `unsafe` blocks of implementations
 /// rest on it.
-pub trait Api {
+pub trait Api: Sized {
     fn info(&self) -> RuntimeInfo;
     /// As [`crate::Runtime::lacks`].
     fn lacks(&self, function: &str) -> bool;
@@ -124,6 +124,12 @@ pub trait Api {
     fn prepare(&mut self, case: &Case) -> Result<()>;
     /// Makes the device current on the calling thread.
     fn attach_thread(&self) -> Result<()>;
+    /// The same runtime on the GPU that comes `offset` after this one, if the machine has so many. The
+    /// first follows the last. Either may be the current one afterwards.
+    fn open_other(&self, offset: u32) -> Result<Option<Self>>;
+    /// Lets this GPU, which is the current one, reach the memory of `peer`.
+    fn enable_peer_access(&self, peer: &Self) -> Result<()>;
+    fn disable_peer_access(&self, peer: &Self) -> Result<()>;
 
     /// Lets the runtime's own threads finish what they have begun, where the device can tell that.
     /// Otherwise the load of the machine would decide whether it races with the next call or case.

@@ -70,8 +70,11 @@ impl<A: Api> Gpu<A> {
                 let original = self.graphs.get(from)?;
                 let copy = api.clone_graph(original.handle)?;
                 let asks = self.forms.has(Form::FindInClone);
-                let clone =
-                    if asks { original.adopt_clone(api, copy) } else { original.adopt(api, copy) };
+                let clone = if asks {
+                    original.adopt_clone(&**api, copy)
+                } else {
+                    original.adopt(&**api, copy)
+                };
                 let failure = clone.as_ref().err().filter(|_| asks).cloned();
                 self.graphs.insert(graph, clone.unwrap_or_else(|_| Graph::new(copy)));
                 failure.map_or(Ok(()), Err)?;
@@ -137,10 +140,10 @@ impl<A: Api> Gpu<A> {
             Action::Pause { microseconds } => {
                 super::host::wait(Duration::from_micros((*microseconds).into()))
             }
-            Action::Release { buffer } => self.memory.release(api, buffer)?,
-            Action::AllocateBuffer { buffer, row } => self.memory.allocate(api, buffer, *row)?,
+            Action::Release { buffer } => self.memory.release(&**api, buffer)?,
+            Action::AllocateBuffer { buffer, row } => self.memory.allocate(&**api, buffer, *row)?,
             Action::State(call) => return self.change_state(call),
-            Action::Allocate => self.memory.allocate_spare(api)?,
+            Action::Allocate => self.memory.allocate_spare(&**api)?,
             Action::Sync(scope) => self.sync(scope)?,
             Action::Query(query) => return self.query(query),
             _ => return Err(Error::unknown(action)),
@@ -150,7 +153,7 @@ impl<A: Api> Gpu<A> {
 
     fn sync(&mut self, scope: &Scope) -> Result<()> {
         match scope {
-            Scope::All => self.api.sync_device()?,
+            Scope::All => self.api.sync_all()?,
             Scope::Stream(stream) => self.api.sync_stream(self.stream(stream)?)?,
             Scope::Event(event) => self.api.sync_event(*self.events.get(event)?)?,
         }
@@ -250,7 +253,7 @@ impl<A: Api> Gpu<A> {
                 // A runtime that cannot list a child is still tested on all that needs no list.
                 let child = crate::stopwatch::uncounted(|| {
                     let copy = self.api.child_graph(added.node)?;
-                    self.graphs.get(source)?.adopt(&self.api, copy)
+                    self.graphs.get(source)?.adopt(&*self.api, copy)
                 });
                 if *moved {
                     self.graphs.forget(source);

@@ -114,7 +114,7 @@ impl<A: Api> Gpu<A> {
         let has_per_thread = self.streams.iter().any(|(_, &stream)| stream == Handle::PER_THREAD);
         self.is_spoilt |= has_per_thread
             && self.api.capture_info(Handle::PER_THREAD).is_ok_and(|it| it.is_some());
-        self.stream_pool.append(&mut self.blocking_streams);
+        self.stream_pool.append(&mut self.own_streams);
         // Origins go first, since HIP still has them point to the streams that joined them.
         self.stream_pool.sort_by_key(|stream| !origins.contains(stream));
         for stream in self.stream_pool.drain(..) {
@@ -191,12 +191,17 @@ impl<A: Api> Gpu<A> {
         address: Address,
     ) -> Result<()> {
         let Some(info) = self.capture_info(stream) else { return Ok(()) };
-        match (self.captured_graph(&info), &info.frontier[..]) {
-            (Some(graph), &[node]) if !op.is_empty_work() => {
-                self.note_node(&graph, name, op, Added { node, address, bodies: Vec::new() })
-            }
-            _ => Ok(()),
+        let Some(graph) = self.captured_graph(&info).filter(|_| !op.is_empty_work()) else {
+            return Ok(());
+        };
+        if let [node] = info.frontier[..] {
+            return self.note_node(&graph, name, op, Added { node, address, bodies: Vec::new() });
         }
+        let earlier = self.graphs.get(&graph)?.names();
+        if info.frontier.iter().all(|node| earlier.contains_key(node)) {
+            self.not_captured.get_or_insert_with(|| name.clone());
+        }
+        Ok(())
     }
 
     /// Adds a node that has no stream call to the graph under capture, and goes on from it.

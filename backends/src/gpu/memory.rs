@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::allocation::{Allocation, load_on_host, store_on_host};
 use super::api::Api;
 use super::bounds::Room;
+use super::devices::Gpus;
 use super::named::{Named, lost};
 use super::raw::{Address, Error, Handle, Result};
 
@@ -23,6 +24,7 @@ const SMALLEST_ARENA: usize = 64 << 10;
 /// Buffers that lie together, with their guards.
 struct Block {
     space: Space,
+    device: u32,
     is_shared: bool,
     address: Address,
     bytes: usize,
@@ -45,8 +47,8 @@ struct Placed {
 }
 
 pub(super) struct Memory {
-    /// For the player's own copies.
-    stream: Handle,
+    /// For the player's own copies, one on each GPU that has had a buffer.
+    streams: Vec<Handle>,
     /// One for each space that has been used.
     arenas: Vec<Allocation>,
     /// Pinned memory that those copies go through.
@@ -73,16 +75,27 @@ fn require_distinct<'a>(names: impl Iterator<Item = &'a Name>) -> Result<()> {
     }
 }
 
-fn lay_out(buffers: &[Buffer], lifetimes: &Lifetimes, overrun: &HashSet<usize>) -> Vec<Block> {
+fn lay_out(case: &Case, lifetimes: &Lifetimes, overrun: &HashSet<usize>) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     let mut shared: HashMap<Space, usize> = HashMap::new();
-    for (index, buffer) in buffers.iter().enumerate().filter(|(_, b)| !lifetimes.is_transient(b)) {
+    for (index, buffer) in
+        case.buffers.iter().enumerate().filter(|(_, b)| !lifetimes.is_transient(b))
+    {
         let (space, ends_allocation) = (buffer.space, overrun.contains(&index));
-        let is_shared = space == Space::Symbol || !(buffer.separate || ends_allocation);
+        let device = case.devices.of_buffer(&buffer.name);
+        let is_shared =
+            space == Space::Symbol || !(buffer.separate || ends_allocation || device != 0);
         let position =
             if is_shared { *shared.entry(space).or_insert(blocks.len()) } else { blocks.len() };
         if position == blocks.len() {
-            blocks.push(Block { space, is_shared, address: 0, bytes: GUARD, members: Vec::new() });
+            blocks.push(Block {
+                space,
+                device,
+                is_shared,
+                address: 0,
+                bytes: GUARD,
+                members: Vec::new(),
+            });
         }
         let (block, size) = (&mut blocks[position], buffer.size as usize);
         block.members.push((index, block.bytes));
@@ -94,7 +107,7 @@ fn lay_out(buffers: &[Buffer], lifetimes: &Lifetimes, overrun: &HashSet<usize>) 
 impl Memory {
     pub fn new(api: &impl Api) -> Result<Self> {
         Ok(Self {
-            stream: api.create_stream()?,
+            streams: vec![api.create_stream()?],
             arenas: Vec::new(),
             staging: Allocation::new(api, Space::Pinned, SMALLEST_ARENA)?,
             is_filling: false,
@@ -108,13 +121,13 @@ impl Memory {
     }
 
     /// Starts to fill the buffers. Nothing may use them before [`Self::await_filling`].
-    pub fn begin(&mut self, api: &impl Api, case: &Case, overrun: &[usize]) -> Result<()> {
+    pub fn begin(&mut self, api: &Gpus<impl Api>, case: &Case, overrun: &[usize]) -> Result<()> {
         let (buffers, lifetimes) = (&case.buffers, Lifetimes::of(case));
         require_distinct(buffers.iter().map(|buffer| &buffer.name))?;
         if buffers.iter().map(|buffer| u64::from(buffer.size)).sum::<u64>() > limits::BUFFER_BYTES {
             return Err(Error::Ours("the buffers of the case are too large".to_owned()));
         }
-        self.fill(api, buffers, &lifetimes, &overrun.iter().copied().collect())
+        self.fill(api, case, &lifetimes, &overrun.iter().copied().collect())
             .inspect_err(|_| self.forget())
     }
 
@@ -126,16 +139,20 @@ impl Memory {
 
     fn fill(
         &mut self,
-        api: &impl Api,
-        buffers: &[Buffer],
+        api: &Gpus<impl Api>,
+        case: &Case,
         lifetimes: &Lifetimes,
         overrun: &HashSet<usize>,
     ) -> Result<()> {
+        for device in api.numbers().skip(self.streams.len()) {
+            self.streams.push(api.on(device, Api::create_stream)?);
+        }
+        let buffers = &case.buffers;
         self.names = buffers.iter().map(|buffer| buffer.name.clone()).collect();
         let transient = buffers.iter().filter(|buffer| lifetimes.is_transient(buffer));
         self.transient = transient.clone().map(|buffer| buffer.name.clone()).collect();
         self.starts.clear();
-        self.blocks = lay_out(buffers, lifetimes, overrun);
+        self.blocks = lay_out(case, lifetimes, overrun);
         for (index, buffer @ Buffer { name, size, space, .. }) in buffers.iter().enumerate() {
             let (space, size, is_overrun) = (*space, *size as usize, overrun.contains(&index));
             let is_transient = lifetimes.is_transient(buffer);
@@ -154,11 +171,11 @@ impl Memory {
         // Growing it later could be illegal: a capture may be running, or a wait be blocked.
         let on_device = self.blocks.iter().filter(|block| !block.space.is_host()).map(|b| b.bytes);
         let sizes = transient.clone().map(|buffer| buffer.size as usize);
-        self.staging.reserve(api, on_device.chain(sizes).sum())?;
+        self.staging.reserve(&**api, on_device.chain(sizes).sum())?;
         for buffer in transient.filter(|buffer| lifetimes.exists_at_start(buffer)) {
             let mut bytes = vec![0; buffer.size as usize];
             buffer.initialise(&mut bytes);
-            self.allocate(api, &buffer.name, None)?;
+            self.allocate(&**api, &buffer.name, None)?;
             self.write(api, &buffer.name, 0, &bytes)?;
         }
 
@@ -186,30 +203,46 @@ impl Memory {
             }
             if !block.space.is_host() {
                 self.is_filling = true;
-                api.copy(address, image, block.bytes, self.stream)?;
-                staged += block.bytes as Address;
+                let Block { device, bytes, .. } = *block;
+                self.copy(api, device, [address, image], bytes)?;
+                staged += bytes as Address;
             }
         }
         Ok(())
     }
 
-    /// Waits until the buffers hold their first contents, unless it has already.
-    pub fn await_filling(&mut self, api: &impl Api) -> Result<()> {
-        if std::mem::take(&mut self.is_filling) { api.sync_stream(self.stream) } else { Ok(()) }
+    /// Starts a copy on `device`, to the first address from the second. Only GPU 0 is not waited for.
+    fn copy(
+        &self,
+        api: &Gpus<impl Api>,
+        device: u32,
+        [dst, src]: [Address; 2],
+        bytes: usize,
+    ) -> Result<()> {
+        api.on(device, |api| {
+            let stream = self.streams[device as usize];
+            api.copy(dst, src, bytes, stream)?;
+            if device == 0 { Ok(()) } else { api.sync_stream(stream) }
+        })
     }
 
-    fn find_room(&mut self, api: &impl Api, block: usize) -> Result<&Allocation> {
-        let Block { space, is_shared, bytes, .. } = self.blocks[block];
+    /// Waits until the buffers hold their first contents, unless it has already.
+    pub fn await_filling(&mut self, api: &Gpus<impl Api>) -> Result<()> {
+        if std::mem::take(&mut self.is_filling) { api.sync_stream(self.streams[0]) } else { Ok(()) }
+    }
+
+    fn find_room(&mut self, api: &Gpus<impl Api>, block: usize) -> Result<&Allocation> {
+        let Block { space, device, is_shared, bytes, .. } = self.blocks[block];
         if !is_shared {
-            self.temporary.push(Allocation::new(api, space, bytes)?);
+            self.temporary.push(api.on(device, |api| Allocation::new(api, space, bytes))?);
             return Ok(&self.temporary[self.temporary.len() - 1]);
         }
         let position = self.arenas.iter().position(|arena| arena.space == space);
         if position.is_none() {
-            self.arenas.push(Allocation::new(api, space, SMALLEST_ARENA)?);
+            self.arenas.push(Allocation::new(&**api, space, SMALLEST_ARENA)?);
         }
         let position = position.unwrap_or(self.arenas.len() - 1);
-        self.arenas[position].reserve(api, bytes)?;
+        self.arenas[position].reserve(&**api, bytes)?;
         Ok(&self.arenas[position])
     }
 
@@ -289,7 +322,13 @@ impl Memory {
         Ok(())
     }
 
-    pub fn write(&self, api: &impl Api, buffer: &Name, offset: u32, bytes: &[u8]) -> Result<()> {
+    pub fn write(
+        &self,
+        api: &Gpus<impl Api>,
+        buffer: &Name,
+        offset: u32,
+        bytes: &[u8],
+    ) -> Result<()> {
         if offset as usize + bytes.len() > self.size(buffer)? {
             return Err(Error::Ours(format!("a write runs past `{buffer}`")));
         }
@@ -300,39 +339,44 @@ impl Memory {
         if is_host || bytes.is_empty() {
             return Ok(());
         }
-        api.copy(address, self.staging.address, bytes.len(), self.stream)?;
-        api.sync_stream(self.stream)
+        self.copy(
+            api,
+            api.devices.of_buffer(buffer),
+            [address, self.staging.address],
+            bytes.len(),
+        )?;
+        api.sync_stream(self.streams[0])
     }
 
     /// The contents of `buffers`, and the first guard byte that has changed.
     pub fn read(
         &self,
-        api: &impl Api,
+        api: &Gpus<impl Api>,
         buffers: &[Name],
     ) -> Result<(Vec<Contents>, Option<Overrun>)> {
         // The staging memory has room for each buffer once.
         require_distinct(buffers.iter())?;
         let mut staged = self.staging.address;
-        let mut fetch = |space: Space, address: Address, bytes: usize| {
+        let mut fetch = |space: Space, device: u32, address: Address, bytes: usize| {
             if space.is_host() {
                 return Ok(address);
             }
-            api.copy(staged, address, bytes, self.stream)?;
+            self.copy(api, device, [staged, address], bytes)?;
             staged += bytes as Address;
             Ok(staged - bytes as Address)
         };
-        let images = self.blocks.iter().map(|block| fetch(block.space, block.address, block.bytes));
+        let images = self.blocks.iter().map(|it| fetch(it.space, it.device, it.address, it.bytes));
         let images: Vec<Address> = images.collect::<Result<_>>()?;
         let mut locate = |name: &Name| {
             let placed = self.buffers.get(name)?;
             let image = match placed.home {
                 Some((block, offset)) => images[block] + offset as Address,
-                None => fetch(placed.space, self.address(name, 0)?, placed.size)?,
+                None => fetch(placed.space, 0, self.address(name, 0)?, placed.size)?,
             };
             Ok((image, placed.size))
         };
         let ranges: Vec<_> = buffers.iter().map(&mut locate).collect::<Result<_>>()?;
-        api.sync_stream(self.stream)?;
+        api.sync_stream(self.streams[0])?;
         // SAFETY: each range is within a host block or the staging memory.
         let contents =
             ranges.into_iter().map(|range| Contents::Bytes(unsafe { load_on_host(range) }));
@@ -377,8 +421,8 @@ impl Memory {
         }
     }
 
-    pub fn end(&mut self, api: &impl Api, live: &[Name]) -> Result<()> {
-        let filled = self.await_filling(api);
+    pub fn end(&mut self, api: &Gpus<impl Api>, live: &[Name]) -> Result<()> {
+        let (filled, api) = (self.await_filling(api), &**api);
         let live: HashSet<&Name> = live.iter().collect();
         for buffer in &std::mem::take(&mut self.transient) {
             let is_live =

@@ -8,6 +8,7 @@ pub mod call_log;
 mod calls;
 mod capture;
 pub mod copies;
+mod devices;
 pub mod entry_points;
 mod graphs;
 mod host;
@@ -33,6 +34,7 @@ use crate::MemoryUse;
 use crate::OpenError;
 use crate::runtime::{Halt, Rescue, Runtime, RuntimeInfo};
 use api::Api;
+use devices::Gpus;
 use graphs::Graphs;
 use host::HostSide;
 use memory::Memory;
@@ -48,7 +50,7 @@ struct Semaphore {
 
 /// A vendor's runtime behind the [`Runtime`] trait.
 pub struct Gpu<A> {
-    api: A,
+    api: Gpus<A>,
     memory: Memory,
     host: HostSide,
     rescue: Rescue,
@@ -64,8 +66,10 @@ pub struct Gpu<A> {
     generic: bool,
     forms: Forms,
     state: state::State,
+    /// The first work on a capturing stream that the runtime took and made no node of.
+    not_captured: Option<Name>,
     /// The streams that end with the case.
-    blocking_streams: Vec<Handle>,
+    own_streams: Vec<Handle>,
     graphs: Graphs,
     execs: Named<Handle>,
     streams: Named<Handle>,
@@ -85,10 +89,10 @@ pub struct Gpu<A> {
 }
 
 impl<A: Api> Gpu<A> {
-    pub fn new(api: A) -> std::result::Result<Self, OpenError> {
+    pub fn new(api: A, is_alone: bool) -> std::result::Result<Self, OpenError> {
         let memory = Memory::new(&api).map_err(|error| OpenError::new(error.to_string()))?;
         Ok(Self {
-            api,
+            api: Gpus::new(api, is_alone),
             memory,
             host: HostSide::default(),
             rescue: Rescue::default(),
@@ -99,7 +103,8 @@ impl<A: Api> Gpu<A> {
             is_spoilt: false,
             forms: Forms::default(),
             state: Default::default(),
-            blocking_streams: Vec::new(),
+            not_captured: None,
+            own_streams: Vec::new(),
             graphs: Graphs::default(),
             execs: Named::default(),
             streams: Named::default(),
@@ -121,15 +126,19 @@ impl<A: Api> Gpu<A> {
         }
         self.generic = case.route == graphcts_interp::case::Route::Generic;
         self.forms.clone_from(&case.forms);
-        self.api.prepare(case)?;
+        self.api.begin(case)?;
         self.clear_counters(case)?;
         let mut pooled = 0;
         for name in [&MAIN_STREAM].into_iter().chain(&case.streams) {
+            let device = case.devices.of_stream(name);
             let stream = match case.stream_kind(name) {
                 StreamKind::Legacy => Handle::NULL,
                 StreamKind::PerThread => Handle::PER_THREAD,
                 StreamKind::Blocking => {
-                    *self.blocking_streams.push_mut(self.api.create_blocking_stream()?)
+                    *self.own_streams.push_mut(self.api.on(device, A::create_blocking_stream)?)
+                }
+                _ if device != 0 => {
+                    *self.own_streams.push_mut(self.api.on(device, A::create_stream)?)
                 }
                 _ => {
                     if pooled == self.stream_pool.len() {
@@ -145,7 +154,7 @@ impl<A: Api> Gpu<A> {
         for name in &case.events {
             let create =
                 if timed.contains(name) { A::create_timing_event } else { A::create_event };
-            self.events.insert(name, create(&self.api)?);
+            self.events.insert(name, self.api.on(case.devices.of_event(name), create)?);
         }
         for semaphore in &case.semaphores {
             let open = || Vulkan::open(self.api.device_uuid()?);
@@ -167,7 +176,7 @@ impl<A: Api> Gpu<A> {
             self.rescue.release_all();
         }
         self.discard_suspect_streams();
-        let synced = if is_busy { self.api.sync_device() } else { Ok(()) };
+        let synced = if is_busy { self.api.sync_all() } else { Ok(()) };
         self.api.await_own_threads();
         self.rescue.clear();
         let execs = first_error(self.execs.drain().map(|exec| self.api.destroy_exec(exec)));
@@ -177,17 +186,21 @@ impl<A: Api> Gpu<A> {
         let events = first_error(events.map(|event| api.destroy_event(event)));
         let semaphores = self.semaphores.drain();
         let semaphores = first_error(semaphores.map(|each| api.destroy_semaphore(each.imported)));
-        let streams = first_error(self.blocking_streams.drain(..).map(|it| api.destroy_stream(it)));
+        let streams = first_error(self.own_streams.drain(..).map(|it| api.destroy_stream(it)));
         self.host.end();
         if synced.is_err() {
             self.memory.abandon_host_memory();
         }
         let memory = self.memory.end(api, live);
         api.await_own_threads();
+        self.is_spoilt |= api.keeps_peer_access();
+        let peers = self.api.end();
         self.streams.clear();
         self.conditional_handles.clear();
+        self.not_captured = None;
         (self.is_in_case, self.has_stray_node) = (false, false);
-        first_error([synced, state, execs, graphs, events, semaphores, streams, memory].into_iter())
+        let all = [synced, state, execs, graphs, events, semaphores, streams, memory, peers];
+        first_error(all.into_iter())
     }
 }
 
@@ -233,9 +246,17 @@ impl<A: Api> Runtime for Gpu<A> {
             crate::stopwatch::uncounted(|| self.memory.await_filling(&self.api)).map_err(halt)?;
         }
         self.api.await_own_threads();
-        match self.on_thread(self.state.thread, |gpu| gpu.perform(action)) {
+        let perform = |gpu: &mut Self| {
+            let selected = gpu.api.select(gpu.api.devices.of_step(action));
+            let answer = selected.and_then(|()| gpu.perform(action));
+            gpu.api.select(0).and(answer)
+        };
+        match self.on_thread(self.state.thread, perform) {
             Ok(answer) => Ok(answer),
             Err(Error::Status { status, .. }) if !status.is_device_fault() => Ok(status.into()),
+            Err(Error::Lost(_)) if let Some(work) = self.not_captured.take() => {
+                Err(Halt::NotCaptured(work))
+            }
             Err(error) => Err(halt(error)),
         }
     }

@@ -51,5 +51,5 @@ impl<T> Named<T> {
 
 #[cold]
 pub(super) fn lost(name: impl std::fmt::Display) -> Error {
-    Error::Ours(format!("the runtime gave no handle for `{name}`"))
+    Error::Lost(name.to_string())
 }

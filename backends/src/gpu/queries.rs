@@ -30,7 +30,7 @@ impl<A: Api> Gpu<A> {
                 Answer::with(Status::SUCCESS, Detail::Topology(self.topology(graph)?))
             }
             Query::Parameters { node } => {
-                Answer::value(self.name_parameters(self.api.parameters(self.graphs.node(node)?)?))
+                Answer::value(self.name_parameters(self.read_back(self.graphs.node(node)?)?))
             }
             Query::Enabled { exec, node } => {
                 match self.api.is_enabled(*self.execs.get(exec)?, self.graphs.node(node)?)? {
@@ -89,6 +89,17 @@ impl<A: Api> Gpu<A> {
             ),
             _ => return Err(Error::unknown(query)),
         })
+    }
+
+    /// What the getter of `node` returns. Each GPU knows only its own handles of the kernels.
+    fn read_back(&self, node: Handle) -> Result<Readback> {
+        let mut read = self.api.parameters(node)?;
+        for device in self.api.numbers().skip(1) {
+            if matches!(read, Readback::Kernel { function: None, .. }) {
+                read = self.api.on(device, |api| api.parameters(node))?;
+            }
+        }
+        Ok(read)
     }
 
     /// The handle of a graph, and a function that names its nodes.

@@ -43,6 +43,9 @@ pub enum Error {
     /// The machine lacks something, whatever the runtime can do. The text says what to do about it.
     #[error("{0}")]
     MissingOnMachine(String),
+    /// A step names an object that no call has returned.
+    #[error("the runtime gave no handle for `{0}`")]
+    Lost(String),
     /// The fault is on our side.
     #[error("{0}")]
     Ours(String),
@@ -53,6 +56,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     pub fn missing(feature: impl Into<String>) -> Self {
         Self::Missing(feature.into())
+    }
+
+    pub fn no_peer_access() -> Self {
+        Self::MissingOnMachine("to test peer access, use two GPUs that can reach each other".into())
     }
 
     /// For a variant that the interpreter has and the backend lacks. Clippy finds each such gap.

@@ -52,6 +52,7 @@ impl Api for Hip {
         wait_event(event: Handle, stream: Handle) => hipStreamWaitEvent(stream, event, 0);
         memory_info(free: &mut usize, total: &mut usize) => hipMemGetInfo(free, total);
         sync_device() => hipDeviceSynchronize();
+        disable_peer_access(peer: &Self) => hipDeviceDisablePeerAccess(peer.device);
         sync_stream(stream: Handle) => hipStreamSynchronize(stream);
         sync_event(event: Handle) => hipEventSynchronize(event);
         poll_stream(stream: Handle) => hipStreamQuery(stream);
@@ -87,7 +88,7 @@ impl Api for Hip {
 
     fn prepare(&mut self, case: &Case) -> Result<()> {
         self.forms.clone_from(&case.forms);
-        self.copy_forms.get_mut().clear();
+        self.copy_forms.borrow_mut().clear();
         self.batches.get_mut().clear();
         // Nearly half of all generated cases end here, so they are not played up to the call.
         let has_semaphores = || self.features.has("hipGraphAddExternalSemaphoresWaitNode");
@@ -105,6 +106,14 @@ impl Api for Hip {
     fn attach_thread(&self) -> Result<()> {
         // SAFETY: it takes no pointer.
         unsafe { self.hip.hipSetDevice(self.device) }
+    }
+
+    fn open_other(&self, offset: u32) -> Result<Option<Self>> {
+        self.open_after(offset.cast_signed())
+    }
+
+    fn enable_peer_access(&self, peer: &Self) -> Result<()> {
+        self.reach(peer)
     }
 
     fn device_address(&self, registered: Address) -> Result<Address> {

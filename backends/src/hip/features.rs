@@ -15,6 +15,7 @@ use crate::gpu::raw::{Error, Handle, Result};
 
 const ADD_BATCH: &str = "hipGraphAddBatchMemOpNode";
 
+#[derive(Clone)]
 pub(super) struct Features {
     library: &'static Library,
     pub priorities: bool,

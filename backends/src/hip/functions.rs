@@ -24,6 +24,10 @@ entry_points! {
         hipInit(flags: u32);
         hipRuntimeGetVersion(version: *mut i32);
         hipSetDevice(device: i32);
+        hipGetDeviceCount(count: *mut i32);
+        hipDeviceCanAccessPeer(can: *mut i32, device: i32, peer: i32);
+        hipDeviceEnablePeerAccess(peer: i32, flags: u32);
+        hipDeviceDisablePeerAccess(peer: i32);
         hipDeviceGetName(name: *mut c_char, length: i32, device: i32);
         hipDeviceGetUuid(uuid: *mut [u8; 16], device: i32);
         hipDeviceGetAttribute(value: *mut i32, attribute: i32, device: i32);

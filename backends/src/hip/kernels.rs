@@ -122,7 +122,9 @@ pub(super) fn compile(hip: &Loaded, target: &Target) -> Result<Vec<u8>> {
 }
 
 /// The loaded kernels and their device variable.
+#[derive(Clone)]
 pub(super) struct Kernels {
+    image: &'static [u8],
     functions: Vec<(Function, Handle)>,
     /// Whether the library took their host functions.
     has_host_functions: bool,
@@ -131,8 +133,13 @@ pub(super) struct Kernels {
 
 impl Kernels {
     pub fn load(hip: &Functions, loaded: &Loaded, image: &'static [u8]) -> Result<Self> {
-        let (mut functions, mut symbol_address) = (Vec::new(), 0);
         let has_host_functions = register(loaded, image)?;
+        Self { image, functions: Vec::new(), has_host_functions, symbol_address: 0 }.load_again(hip)
+    }
+
+    /// The same kernels, on the GPU that is the current one now.
+    pub fn load_again(&self, hip: &Functions) -> Result<Self> {
+        let (image, mut functions, mut symbol_address) = (self.image, Vec::new(), 0);
         // SAFETY: the image is a code object, the names end in a zero byte, and outputs are locals.
         unsafe {
             let module = handle_from(|out| hip.hipModuleLoadData(out, image.as_ptr()))?;
@@ -144,7 +151,7 @@ impl Kernels {
             }
             hip.hipGetSymbolAddress(&raw mut symbol_address, symbol())?;
         }
-        Ok(Self { functions, has_host_functions, symbol_address })
+        Ok(Self { functions, symbol_address, ..*self })
     }
 
     pub fn handle(&self, wanted: Function) -> Result<Handle> {

@@ -6,6 +6,7 @@
 mod abi;
 mod calls;
 mod copies;
+mod devices;
 mod driver_nodes;
 mod encode;
 mod features;
@@ -20,6 +21,7 @@ pub mod switches;
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::path::Path;
+use std::rc::Rc;
 
 use graphcts_interp::Keyword;
 use graphcts_interp::case::{Form, Forms};
@@ -46,6 +48,7 @@ const NON_BLOCKING: u32 = 1;
 /// What integer outputs hold before a call.
 const UNWRITTEN: u32 = Handle::MARKER.0 as u32;
 
+#[derive(Clone)]
 pub struct Hip {
     hip: Functions,
     device: i32,
@@ -56,8 +59,8 @@ pub struct Hip {
     major: i32,
     /// Those of the current case.
     forms: Forms,
-    /// How each copy node of the current case was made, unless by the general call.
-    copy_forms: RefCell<FxHashMap<Handle, copies::Form>>,
+    /// How each copy node of the current case was made, unless by the general call. All GPUs share this.
+    copy_forms: Rc<RefCell<FxHashMap<Handle, copies::Form>>>,
     /// The operations of the current case's batches. HIP keeps a pointer to them, and unlike CUDA
     /// does not say that it copies them.
     batches: RefCell<Vec<Box<[abi::BatchOperation]>>>,
@@ -157,7 +160,7 @@ impl Hip {
         let kernels = Kernels::load(&hip, loaded, image.leak())?;
         // SAFETY: the output is a local.
         let stream = handle_from(|out| unsafe { hip.hipStreamCreateWithFlags(out, NON_BLOCKING) })?;
-        Ok(Self {
+        let mut opened = Self {
             hip,
             device,
             info: RuntimeInfo { vendor: Some(Vendor::Amd), hardware, settings, ..info },
@@ -165,9 +168,13 @@ impl Hip {
             kernels,
             major,
             forms: Forms::default(),
-            copy_forms: RefCell::default(),
+            copy_forms: Rc::default(),
             batches: RefCell::default(),
             stream,
-        })
+        };
+        if !hardware && let count @ 2.. = opened.device_count()? {
+            opened.info.settings.insert("gpus".to_owned(), count.to_string());
+        }
+        Ok(opened)
     }
 }

@@ -14,6 +14,7 @@ pub const DEVICE_NAME: &str = "software HSA device";
 /// How the names of the device's threads begin.
 pub(crate) const THREADS: &str = "softhsa-";
 pub(crate) const GPU_VARIABLE: &str = "GRAPHCTS_SOFTHSA_GPU";
+pub(crate) const GPU_COUNT_VARIABLE: &str = "GRAPHCTS_SOFTHSA_GPUS";
 const SEED_VARIABLE: &str = "GRAPHCTS_SOFTHSA_SEED";
 
 const KEPT_BYTES: &str = "33554432";

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::sanitizer;
 use crate::Config;
 use crate::hip::soft;
 
@@ -30,6 +31,10 @@ pub fn command(program: &Path, config: &Config) -> Command {
     if let Some(gpu) = config.soft_gpu {
         command.env(soft::GPU_VARIABLE, gpu.to_string());
     }
+    if let Some(count) = config.soft_gpus {
+        command.env(soft::GPU_COUNT_VARIABLE, count.to_string());
+    }
+    config.library.iter().for_each(|library| sanitizer::configure(&mut command, library));
     command
 }
 

@@ -10,6 +10,7 @@ mod output;
 mod pipeline;
 mod process;
 pub mod protocol;
+mod sanitizer;
 mod serve;
 mod watchdog;
 
@@ -18,6 +19,8 @@ pub use backtrace::Frame;
 pub use command::command;
 pub use pipeline::{Launcher, Pipeline, PipelineError};
 pub use protocol::{Job, ProtocolError};
+#[doc(hidden)]
+pub use sanitizer::sanitizer_stack;
 pub use serve::{exit_at_once, serve};
 
 /// The exit code of a worker whose case passed its deadline.

@@ -17,7 +17,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::backtrace::Frame;
 use super::output::Output;
 use super::protocol::{self, Reply};
-use super::{HANG_EXIT_CODE, nursery};
+use super::{HANG_EXIT_CODE, nursery, sanitizer};
 use crate::allocator::OUT_OF_MEMORY;
 use crate::hip::soft;
 
@@ -164,6 +164,7 @@ fn ending(status: Option<ExitStatus>, output: &str) -> Ending {
     let said = lines.join("; ");
     let with_words = |how: String| if said.is_empty() { how } else { format!("{how}: {said}") };
     match status.map(|status| (status.code(), status.signal())) {
+        _ if let Some(error) = sanitizer::error(output) => Ending::Crash(error),
         None | Some((Some(HANG_EXIT_CODE), _)) => Ending::Hang,
         Some(_) if output.lines().any(is_out_of_memory) => {
             Ending::Inconclusive("the worker ran out of memory".to_owned())

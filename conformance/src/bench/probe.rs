@@ -168,6 +168,7 @@ impl Probe {
             Ending::DeviceFault(fault) => format!("the device faulted: {fault}"),
             Ending::Crash(how) => format!("the runtime crashed: {how}"),
             Ending::Hang => "the runtime hangs".to_owned(),
+            Ending::NotCaptured(work) => format!("the runtime did not capture `{work}`"),
         };
         Err(Problem::Failed(failure))
     }

@@ -4,7 +4,9 @@
 
 use std::convert::Infallible;
 use std::error::Error;
+use std::ffi::{c_char, c_void};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use graphcts::backends::{open, worker};
 use graphcts::inspect::dump;
@@ -15,7 +17,18 @@ const LARGEST_GUARDED: usize = 4096;
 
 unsafe extern "C" {
     safe fn malloc(bytes: usize) -> *mut u8;
+    fn dlsym(library: *const c_void, name: *const c_char) -> Option<New>;
 }
+
+type New = extern "C" fn(usize) -> *mut u8;
+
+/// The `operator new` of AddressSanitizer, if that is loaded. A margin would hide overruns from it.
+static SANITIZED_NEW: LazyLock<Option<New>> = LazyLock::new(|| {
+    // `RTLD_NEXT`, which searches the libraries.
+    let libraries = std::ptr::without_provenance(usize::MAX);
+    // SAFETY: the names are C strings. Only `_Znwm` is ever called, and it has this signature.
+    unsafe { dlsym(libraries, c"__asan_init".as_ptr()).and(dlsym(libraries, c"_Znwm".as_ptr())) }
+});
 
 /// C++'s `operator new`, for objects that start out zeroed and have a margin of zeroes after them.
 ///
@@ -23,6 +36,9 @@ unsafe extern "C" {
 /// would pass, differ, fail or crash by chance.
 #[unsafe(export_name = "_Znwm")]
 extern "C" fn operator_new(bytes: usize) -> *mut u8 {
+    if let Some(new) = *SANITIZED_NEW {
+        return new(bytes);
+    }
     let zeroed = if bytes <= LARGEST_GUARDED { bytes + bytes.clamp(32, 256) } else { 0 };
     // Hiding where it comes from keeps this from becoming a call of `calloc`, which is slower.
     let object = std::hint::black_box(malloc(bytes.max(zeroed)));

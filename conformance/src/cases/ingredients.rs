@@ -15,6 +15,7 @@ pub fn ingredients(case: &Case) -> BTreeSet<&'static str> {
         Route::Capture => Some("capture route"),
         _ => Some("streams route"),
     });
+    words.extend((case.device_count() > 1).then_some("several GPUs"));
     for action in case.actions() {
         let op = action.op().filter(|op| !matches!(***op, Op::Kernel(_)));
         words.extend(op.map(|op| op.keyword()));

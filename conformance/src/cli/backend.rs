@@ -35,12 +35,15 @@ pub struct Args {
     /// hip-6.1.0 and hip-6.0.2 are installed on first use, and run on `hip-soft` by default
     #[arg(long, value_name = "PATH|NAME")]
     lib: Option<PathBuf>,
-    /// The number of the GPU
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    device: u32,
+    /// Uses only the GPU with this number. The default is GPU 0, and GPU 1 for cases that need two
+    #[arg(long, value_name = "N")]
+    device: Option<u32>,
     /// The GPU that `hip-soft` presents to HIP: gfx906, an MI50 and the default, or gfx942, an MI300
     #[arg(long, value_name = "GPU", value_parser = keyword::<SoftGpu>(), hide_possible_values = true)]
     soft_gpu: Option<SoftGpu>,
+    /// How many GPUs `hip-soft` presents: 1, the default, or 2
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=2))]
+    soft_gpus: Option<u32>,
     /// Plants a fault in a runtime that is no GPU, to see the suite catch it
     #[arg(long, value_name = "FAULT", value_parser = keyword::<Fault>(), hide_possible_values = true)]
     plant: Option<Fault>,
@@ -77,13 +80,16 @@ impl Args {
         if self.backend.0 == Some(Backend::Cpu) && self.lib.is_some() {
             return Err(Diagnostic::error("the cpu backend takes no --lib").into());
         }
-        if self.soft_gpu.is_some() && self.backend.0 != Some(Backend::HipSoft) {
-            return Err(Diagnostic::error("--soft-gpu needs --backend hip-soft").into());
+        let for_soft =
+            self.soft_gpu.map(|_| "--soft-gpu").or(self.soft_gpus.map(|_| "--soft-gpus"));
+        if let Some(option) = for_soft.filter(|_| self.backend.0 != Some(Backend::HipSoft)) {
+            return Err(Diagnostic::error(format!("{option} needs --backend hip-soft")).into());
         }
         let mut config = Config::new(backend);
         config.library = self.lib.as_deref().map(resolve).transpose()?;
         (config.device, config.soft_gpu, config.seed, config.fault) =
-            (self.device, self.soft_gpu, seed, self.plant);
+            (self.device.unwrap_or(0), self.soft_gpu, seed, self.plant);
+        (config.soft_gpus, config.keeps_to_device) = (self.soft_gpus, self.device.is_some());
         let mut launcher =
             Launcher::new(std::env::current_exe().map_err(Failure::not_done)?, config);
         launcher.stop = stop.clone();
@@ -115,7 +121,7 @@ impl Args {
     /// passed over.
     pub fn stand_in(&self) -> Option<Backend> {
         match self.lib {
-            _ if self.device != 0 => None,
+            _ if self.device.unwrap_or(0) != 0 => None,
             None => Some(Backend::Cpu),
             Some(_) => self.has_hip_library().then_some(Backend::HipSoft),
         }
@@ -128,7 +134,8 @@ impl Args {
 
     /// Whether an option says more about the runtime than its backend.
     pub fn has_details(&self) -> bool {
-        self.lib.is_some() || self.device != 0 || self.soft_gpu.is_some() || self.plant.is_some()
+        let is_soft = self.soft_gpu.is_some() || self.soft_gpus.is_some();
+        self.lib.is_some() || self.device.unwrap_or(0) != 0 || is_soft || self.plant.is_some()
     }
 
     /// Starts a worker for the chosen backend.
@@ -161,9 +168,10 @@ impl Args {
     /// The command that runs a case file on the same runtime, with the same switches.
     pub fn replay(&self, backend: Backend) -> String {
         let lib = self.lib.as_ref().map(|lib| format!(" --lib {}", shell_path(lib)));
-        let device = (self.device != 0).then(|| format!(" --device {}", self.device));
+        let device = self.device.map(|device| format!(" --device {device}"));
         let plant = self.plant.map(|fault| format!(" --plant {fault}"));
         let gpu = self.soft_gpu.map(|gpu| format!(" --soft-gpu {gpu}"));
+        let gpus = self.soft_gpus.map(|count| format!(" --soft-gpus {count}"));
         let is_hip = matches!(backend, Backend::Hip | Backend::HipSoft);
         let switches = hip_switches().into_iter().filter(|_| is_hip);
         let switches =
@@ -171,7 +179,7 @@ impl Args {
         format!(
             "{}graphcts run --backend {backend}{}",
             switches.collect::<String>(),
-            [lib, device, gpu, plant].into_iter().flatten().collect::<String>()
+            [lib, device, gpu, gpus, plant].into_iter().flatten().collect::<String>()
         )
     }
 }

@@ -9,13 +9,15 @@ use graphcts::io::diagnostic::Diagnostic;
 use graphcts::results::baseline::{self, Baseline};
 use serde_json::json;
 
-use super::{Exit, Failure, Outcome};
+use super::{Exit, Failure, Outcome, allow, backend, census};
 
 const INTRODUCTION: &str = include_str!("defects-introduction.md");
 
 /// Prints the catalogue of known defects, with a workaround for each
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  graphcts defects\n  graphcts defects generic-setter")]
+#[command(
+    after_help = "Examples:\n  graphcts defects\n  graphcts defects generic-setter\n  graphcts defects --try --backend hip > table.md"
+)]
 pub struct Args {
     /// One defect, which is printed with its case
     id: Option<String>,
@@ -28,6 +30,13 @@ pub struct Args {
     /// Measures the rates that advice gives, from the shipped baselines
     #[arg(long, hide = true, conflicts_with_all = ["json", "id", "markdown"])]
     rates: bool,
+    /// Runs the case of each defect on a runtime, and prints a table of those that show
+    #[arg(long = "try", conflicts_with_all = ["json", "markdown", "rates"])]
+    tries: bool,
+    #[command(flatten, next_help_heading = "With --try")]
+    runtime: backend::Args,
+    #[command(flatten)]
+    allow: allow::Args,
 }
 
 /// What else a user must know of a defect, as sentences.
@@ -59,6 +68,15 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
             Diagnostic::error(format!("there is no defect `{id}`")).note("help", help)
         })?],
     };
+    if args.tries {
+        return census::run(&chosen, &args.runtime, &args.allow, out);
+    }
+    if args.runtime.backend.0.is_some()
+        || args.runtime.has_details()
+        || !args.allow.allow.is_empty()
+    {
+        return Err(Diagnostic::error("the options that pick a runtime need --try").into());
+    }
     if args.json {
         let objects: Vec<_> = chosen.into_iter().map(to_json).collect();
         writeln!(out, "{}", serde_json::to_string_pretty(&objects).map_err(Failure::not_done)?)?;

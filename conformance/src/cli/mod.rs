@@ -4,6 +4,7 @@ mod allow;
 mod backend;
 mod baseline;
 mod bench;
+mod census;
 mod check;
 mod compare;
 mod completions;

@@ -70,6 +70,9 @@ pub fn run(args: &Args, out: &mut impl Write) -> Outcome {
     } else {
         for rule in rules {
             writeln!(out, "{rule}\n  {}\n  {}; {}", rule.text(), rule.basis(), consequence(rule))?;
+            if rule.is_unmeasured() {
+                writeln!(out, "  It takes two GPUs, and rests on the documentation alone.")?;
+            }
             let names = Some(all_functions(rule).join(", ")).filter(|it| !it.is_empty());
             names.into_iter().try_for_each(|names| writeln!(out, "  governs {names}"))?;
             for Citation { title, url, .. } in rule.basis().citations() {
@@ -94,6 +97,7 @@ fn to_json(rule: Rule) -> serde_json::Value {
         "documented_by": rule.basis().documented_by(),
         "citations": rule.basis().citations().collect::<Vec<_>>(),
         "observed_on": (rule.basis() == Basis::Observed).then_some(OBSERVED_ON),
+        "documentation_only": rule.is_unmeasured(),
         "text": rule.text(),
         "functions": {
             "cuda": functions(rule, Vendor::Nvidia),
@@ -124,7 +128,11 @@ fn markdown(out: &mut impl Write) -> io::Result<()> {
             } else {
                 format!("`{}`", rule.effect())
             };
-            let reach = if CORPUS_ONLY.contains(&rule) { "; corpus only" } else { "" };
+            let reach = match rule {
+                _ if CORPUS_ONLY.contains(&rule) => "; corpus only",
+                _ if rule.is_unmeasured() => "; documentation alone",
+                _ => "",
+            };
             let (text, basis) = (rule.text(), rule.basis());
             let link = |it: &Citation| format!("[{}]({})", it.title, it.url);
             let links = basis.citations().map(link).collect::<Vec<_>>().join(", ");

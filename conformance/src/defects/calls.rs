@@ -44,6 +44,8 @@ pub(super) struct History {
     pub pending: PendingChanges,
     /// The graph of the last update, if the reference refused that. A runtime may have taken it.
     refused: Option<Arc<Graph>>,
+    /// Whether the reference has refused a setter, which a runtime may have taken too.
+    pub has_refused_setter: bool,
     /// The earlier cluster sizes of each kernel, by the step that gave it its parameters. A driver may
     /// keep any of them in force, and not just the last.
     clusters: HashMap<usize, HashSet<Dim3>>,
@@ -366,6 +368,9 @@ pub(super) fn walk(case: &Case, mut visit: impl FnMut(&Call)) -> Option<()> {
             (None, _) => past.note(action, &state, was_enabled),
             (Some(_), Action::Update { exec, .. }) => {
                 past.execs.entry(exec).or_default().refused = offered
+            }
+            (Some(_), Action::SetExecNode { exec, .. }) => {
+                past.execs.entry(exec).or_default().has_refused_setter = true
             }
             (Some(_), _) => {}
         }

@@ -6,15 +6,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use graphcts_interp::case::{
-    Action, Call, Case, Dependency, EdgeData, Form, InstantiateFlags, Route, Scope, Space,
-    StreamKind,
+    Action, Call, Case, Dependency, EdgeData, Form, InstantiateFlags, MAIN_STREAM, Route, Scope,
+    Space, StreamKind,
 };
 use graphcts_interp::op::{Attributes, Memset, Op};
 use graphcts_interp::{Name, Path};
 use smol_str::format_smolstr;
 
 use crate::cases::edit::twins::Families;
-use crate::cases::edit::{captures, graphs, nesting, steps};
+use crate::cases::edit::{captures, devices, graphs, nesting, steps};
 
 /// The most rows that a 2D memset is split into.
 const MOST_ROWS: u32 = 4096;
@@ -59,6 +59,22 @@ pub(super) fn without_children(case: &mut Case, names: &HashSet<&Name>) {
 pub(super) fn synchronise_first(case: &mut Case, sites: &[usize]) {
     replace_steps(case, sites, |action, is_site| {
         is_site.then_some(Action::Sync(Scope::All)).into_iter().chain([action]).collect()
+    });
+}
+
+/// Puts all of the case on one GPU.
+pub(super) fn one_gpu(case: &mut Case, _: &[usize]) {
+    devices::to_one_gpu(case);
+}
+
+/// Makes each of the launches in the stream `main`, with a wait for all GPUs before and after it.
+pub(super) fn launch_on_first_gpu(case: &mut Case, sites: &[usize]) {
+    replace_steps(case, sites, |action, is_site| match action {
+        Action::Launch { exec, .. } if is_site => {
+            let wait = Action::Sync(Scope::All);
+            vec![wait.clone(), Action::Launch { exec, stream: MAIN_STREAM }, wait]
+        }
+        action => vec![action],
     });
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use graphcts_backends::worker::Frame;
+use graphcts_backends::worker::{Frame, sanitizer_stack};
 use object::{Object, ObjectSymbol};
 
 /// Where distributions put the symbols that they strip from a library, by its build id.
@@ -20,7 +20,8 @@ pub fn split(output: &str) -> (Vec<String>, String) {
             None => format!("{name}+{offset:#x}"),
         }
     };
-    let frames = output.lines().filter_map(Frame::parse).map(&mut describe).collect();
+    let frames = output.lines().filter_map(Frame::parse).map(&mut describe);
+    let frames = sanitizer_stack(output).into_iter().chain(frames).collect();
     let rest = output.lines().filter(|line| Frame::parse(line).is_none());
     (frames, rest.flat_map(|line| [line, "\n"]).collect())
 }

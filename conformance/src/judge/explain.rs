@@ -63,6 +63,7 @@ impl Divergence {
             Symptom::CallbackOrder { .. } => "host nodes out of order".to_owned(),
             Symptom::Ended(Ending::DeviceFault(_)) => "device fault".to_owned(),
             Symptom::Ended(Ending::Hang) => format!("hang in {this}"),
+            Symptom::Ended(Ending::NotCaptured(_)) => "work not captured".to_owned(),
             Symptom::Ended(Ending::Crash(_) | Ending::Played) => format!("crash in {this}"),
         };
         match (self.excuse, self.after) {
@@ -172,6 +173,9 @@ pub fn message(symptom: &Symptom, step: &str) -> String {
         Symptom::Ended(Ending::Hang) => format!("{step} does not return"),
         Symptom::Ended(Ending::Unsupported(what)) => format!("the runtime lacks {what}"),
         Symptom::Ended(Ending::MissingOnMachine(why) | Ending::Inconclusive(why)) => why.clone(),
+        Symptom::Ended(Ending::NotCaptured(work)) => {
+            format!("`{work}` was put on a capturing stream, but has not become a node")
+        }
         Symptom::Ended(Ending::Played) => "the case was played".to_owned(),
     }
 }

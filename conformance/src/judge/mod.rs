@@ -159,14 +159,20 @@ pub fn judge(
     let (verdict, ending) = match trace.ending.clone() {
         Ending::Played if is_whole(&prediction, trace) => return difference,
         Ending::Played => (Verdict::Inconclusive, Ending::Inconclusive(CUT_OFF.to_owned())),
-        Ending::Unsupported(_) | Ending::MissingOnMachine(_) | Ending::Inconclusive(_)
+        Ending::Unsupported(_)
+        | Ending::MissingOnMachine(_)
+        | Ending::Inconclusive(_)
+        | Ending::NotCaptured(_)
             if difference.is_some() =>
         {
             return difference;
         }
         it @ (Ending::Unsupported(_) | Ending::MissingOnMachine(_)) => (Verdict::Unsupported, it),
         it @ Ending::Inconclusive(_) => (Verdict::Inconclusive, it),
-        it @ (Ending::DeviceFault(_) | Ending::Crash(_) | Ending::Hang) => (Verdict::Fail, it),
+        it
+        @ (Ending::DeviceFault(_) | Ending::Crash(_) | Ending::Hang | Ending::NotCaptured(_)) => {
+            (Verdict::Fail, it)
+        }
     };
     // Once the player has stopped, whatever else happens does so in cleaning up.
     let has_stopped = trace.answers.len() >= prediction.outcomes.len();

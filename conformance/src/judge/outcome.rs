@@ -51,6 +51,7 @@ impl Divergence {
             }
             Symptom::Ended(Ending::Hang) => Kind::Hang,
             Symptom::Ended(Ending::DeviceFault(_)) => Kind::DeviceFault,
+            Symptom::Ended(Ending::NotCaptured(_)) => Kind::WrongResults,
             Symptom::Ended(_) => Kind::Crash,
             Symptom::Bytes { .. }
             | Symptom::Digest { .. }

@@ -62,7 +62,12 @@ impl Reproducer {
                     .and_then(|it| it.last().filter(|_| has_attributes))
                     .unwrap_or(&this);
                 let (wanted, got, rule) = (expected.answer.status, actual.status, expected.rule);
-                let by = if divergence.verdict == Verdict::Fail { "it must" } else { "CUDA would" };
+                let by = match divergence.verdict {
+                    Verdict::Fail => "it must",
+                    // Nothing with several GPUs has been measured on CUDA.
+                    _ if case.device_count() > 1 => "CUDA is documented to",
+                    _ => "CUDA would",
+                };
                 return match (wanted.is_success(), got.is_success()) {
                     (false, true) => format!("{this} succeeds where {by} return {wanted} ({rule})"),
                     (true, false) => format!("{this} returns {got} where {by} succeed ({rule})"),
@@ -78,6 +83,10 @@ impl Reproducer {
                 return format!("{this} does not return{}", self.setting());
             }
             Symptom::Ended(Ending::DeviceFault(_)) => "faults the device",
+            Symptom::Ended(Ending::NotCaptured(work)) => {
+                let step = case.actions().position(|it| it.node_name() == Some(work));
+                return format!("{} is not captured", step.and_then(name).unwrap_or(this));
+            }
             Symptom::Ended(_) => return format!("{this} crashes{}", self.setting()),
             Symptom::Bytes { .. } | Symptom::Digest { .. } => "leaves wrong bytes",
             Symptom::Overrun(_) => "writes outside a buffer",
@@ -150,6 +159,7 @@ impl Reproducer {
                 (None, _) if step != divergence.step => "it is skipped".to_owned(),
                 (None, Symptom::Ended(Ending::Hang)) => "it does not return".to_owned(),
                 (None, Symptom::Ended(Ending::DeviceFault(_))) => "the device faults".to_owned(),
+                (None, Symptom::Ended(Ending::NotCaptured(_))) => "its node is missing".to_owned(),
                 (None, _) => "it crashes".to_owned(),
             };
             Some(CallAnswer {

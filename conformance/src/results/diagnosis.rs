@@ -46,7 +46,7 @@ impl Diagnosis {
         for CallAnswer { line, function, subject, expected, actual, is_wrong } in calls {
             let call = format!("{function} {subject}");
             let wanted = (*is_wrong && !actual.starts_with(expected))
-                .then(|| format!(", where CUDA gives {expected}"));
+                .then(|| format!(", where the reference gives {expected}"));
             let text = format!("{}: {actual}{}", call.trim(), wanted.unwrap_or_default());
             let mark = if *is_wrong { '>' } else { ' ' };
             lines.push(format!("{mark} line {line:<4} {}", printable(&text)));

@@ -1,6 +1,7 @@
 //! Driving runtimes: campaigns, reduction, the self-test and soak tests.
 
 pub mod campaign;
+pub mod census;
 pub mod debug;
 pub mod diagnosis;
 pub mod harness;

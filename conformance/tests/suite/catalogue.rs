@@ -9,7 +9,7 @@ use graphcts::judge::Verdict;
 use graphcts::judge::trial::Trial;
 use graphcts::results::baseline::{self, Baseline};
 
-use crate::common::{Folder, hip_runtimes, in_repository};
+use crate::common::{Folder, hip_library, hip_runtimes, in_repository};
 
 fn shipped(release: Release) -> Baseline {
     Baseline::parse(&baseline::shipped(release.as_str()).unwrap()).unwrap()
@@ -37,6 +37,7 @@ fn the_shipped_baselines_show_each_defect_on_the_runtimes_that_it_lists() {
         let pins = shipped(release).pins;
         let runs_on_it = |it: &&Defect| release != Release::Cuda580 || it.harm != Harm::FaultsGpu;
         let listed = defects::all().filter(|it| it.runtimes.contains(&release));
+        let listed = listed.filter(|it| own_case(it).case.device_count() == 1);
         for defect in listed.filter(|it| it.frequency == Frequency::Always).filter(runs_on_it) {
             let pin = pins.iter().find(|pin| pin.name == defect.case).expect(defect.case);
             let mut kinds = pin.outcomes.iter().filter_map(|outcome| outcome.kind);
@@ -62,7 +63,9 @@ fn the_shipped_baselines_are_in_step_with_the_corpus_and_the_generator() {
             of_others.map(|it| it.case).filter(|it| it.starts_with("hip-")).collect();
         // Of two cases that are alike, or that the runtime leaves inconclusive, none need be pinned.
         let is_missing = |name: &&str| !names.contains(name) && !foreign.contains(name);
-        let missing: Vec<_> = corpus.iter().map(|it| &*it.case().name).filter(is_missing).collect();
+        // The baselines are of machines with one GPU.
+        let cases = corpus.iter().map(|it| it.case()).filter(|it| it.device_count() == 1);
+        let missing: Vec<_> = cases.map(|it| &*it.name).filter(is_missing).collect();
         assert!(missing.len() <= 1, "{release} lacks {missing:?}; run ci/baselines");
         for pin in pins.iter().step_by(37) {
             assert!(pin.trials().is_ok(), "{} of {release} is stale; run ci/baselines", pin.name);
@@ -79,7 +82,8 @@ fn each_workaround_makes_the_case_of_its_defect_pass() {
             defects::all().filter(is_listed).map(|it| it.twin(&own_case(it)).unwrap()).collect();
         let folder = Folder::new();
         folder.write("twins.kdl", text::print(twins.iter().map(|twin| &twin.case)));
-        let mut run = folder.command("run twins.kdl --backend hip-soft --reduce-time 0s --lib");
+        let mut run =
+            folder.command("run twins.kdl --backend hip-soft --soft-gpus 2 --reduce-time 0s --lib");
         run.arg(&hip.library).output().unwrap();
         let results = folder.results();
         let wrong: Vec<_> = results
@@ -91,6 +95,32 @@ fn each_workaround_makes_the_case_of_its_defect_pass() {
             .collect();
         assert!(wrong.is_empty() && results.summary.pass > 25, "{name} {wrong:#?}");
     }
+}
+
+#[test]
+fn trying_a_defect_of_two_gpus_shows_it_wherever_it_is_listed() {
+    for hip in hip_runtimes() {
+        let name = format!("hip-{}.{}.", hip.release.0, hip.release.1);
+        let is_listed = |it: &&Defect| it.runtimes.iter().any(|it| it.as_str().starts_with(&name));
+        let listed = defects::all().filter(is_listed);
+        for defect in listed.filter(|it| own_case(it).case.device_count() == 2) {
+            let (id, library) = (defect.id, hip.library.display());
+            let script = format!("graphcts defects {id} --try --backend hip-soft --lib {library}");
+            let row = format!("| `{id}` | yes | yes: ");
+            Folder::new().assert_says(&format!("{script} --soft-gpus 2"), 1, &[&row, "| pass |"]);
+            Folder::new().assert_says(&script, 3, &["Shown here: 0. Not tried: 1."]);
+        }
+    }
+}
+
+#[test]
+fn trying_a_defect_that_a_release_does_not_have_says_so() {
+    let Some(library) = hip_library((7, 2)) else { return };
+    let script = format!(
+        "graphcts defects copy-getter --try --backend hip-soft --lib {}",
+        library.display()
+    );
+    Folder::new().assert_says(&script, 0, &["| `copy-getter` | no | no, in "]);
 }
 
 #[test]

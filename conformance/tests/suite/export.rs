@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use graphcts::cases::corpus;
+use graphcts::interp::text;
 use graphcts_softhsa::PAGE_FAULT_EXIT_CODE;
 
 use crate::common::{Folder, hip_library, in_repository, provided};
@@ -82,6 +84,7 @@ impl Bench {
         run.arg(rounds.to_string())
             .env("LD_PRELOAD", device)
             .env("GPU_MAX_HW_QUEUES", "32")
+            .env("GRAPHCTS_SOFTHSA_GPUS", "2")
             .output()
             .unwrap()
     }
@@ -107,6 +110,16 @@ fn the_programs_of_findings_reproduce_them() {
         assert_eq!(output.status.code(), exit_code, "{name}: {output:?}");
         assert!(String::from_utf8_lossy(&output.stdout).contains(message), "{name}: {output:?}");
     }
+}
+
+#[test]
+fn the_program_of_a_case_with_two_gpus_passes_or_fails_as_the_case_does() {
+    let Some(bench) = Bench::new() else { return };
+    bench.folder.write("case.kdl", text::print(corpus::find("devices.peer-access")));
+    let output = bench.run(&bench.folder.path("case.kdl"), false, 3);
+    assert_eq!(output.status.code(), Some(0), "{output:?}");
+    let defect = in_repository("conformance/defects/hip-node-on-wrong-gpu.kdl");
+    assert_eq!(bench.run(&defect, false, 1).status.code(), Some(PAGE_FAULT_EXIT_CODE));
 }
 
 #[test]

@@ -93,7 +93,9 @@ fn all_routes_that_can_express_a_case_leave_the_same_memory() {
             compared += 1;
         }
     }
-    assert!(compared > SAMPLE.len() * 3 / 2, "only {compared} routes could be compared");
+    // A case with several GPUs has no such route.
+    let cases = SAMPLE.iter().filter(|it| it.case.device_count() == 1).count();
+    assert!(compared > cases * 3 / 2, "only {compared} routes could be compared");
 }
 
 #[test]

@@ -6,6 +6,8 @@ use std::process::Command;
 
 use graphcts::backends::worker::{Launcher, Pipeline};
 use graphcts::backends::{Backend, Config};
+use graphcts::cases::corpus;
+use graphcts::interp::text;
 use graphcts::judge::Verdict;
 use graphcts::results::Results;
 
@@ -82,6 +84,70 @@ fn a_twin_that_fails_in_a_worker_which_other_twins_corrupted_is_no_new_failure()
     let results = run(&Folder::new(), &library, &arguments, &[]);
     assert_eq!((results.summary.differs, results.summary.twins), (1, 1));
     assert!(results.findings.iter().all(|finding| finding.verdict != Verdict::Fail));
+}
+
+#[test]
+fn two_gpus_copy_and_reach_each_other_on_each_release() {
+    let names = ["devices.streams", "devices.copy-both-ways", "devices.peer-access"];
+    let folder = Folder::new();
+    folder.write("case.kdl", text::print(names.map(|name| corpus::find(name).unwrap())));
+    for hip in hip_runtimes() {
+        let results = run(&folder, &hip.library, "case.kdl --soft-gpus 2", &[]);
+        assert_eq!((results.summary.pass, &results.runtime.settings["gpus"][..]), (3, "2"));
+    }
+}
+
+#[test]
+fn a_run_that_names_its_gpu_leaves_the_other_alone() {
+    let Some(library) = hip_library((7, 2)) else { return };
+    let run = format!("graphcts run --backend hip-soft --lib {} --soft-gpus 2", library.display());
+    let script = format!("{run} --filter devices.streams --device 0");
+    Folder::new().assert_says(&script, 3, &["1 unsupported", "leave out `--device`"]);
+}
+
+/// The read stays within the margin that a worker otherwise leaves behind each C++ object.
+#[test]
+fn the_report_of_a_sanitized_library_becomes_a_finding_with_its_stack() {
+    let Some(real) = hip_library((6, 3)) else { return };
+    let folder = Folder::with_cases(REGISTERED);
+    let source = "__attribute__((noinline)) int read_behind(volatile int *it) { return it[1]; }
+        extern \"C\" int hipGraphAddHostNode() { return read_behind(new int); }";
+    folder.write("hip.cpp", source);
+    let (real, beside) = (real.display(), real.parent().unwrap().display());
+    let build = "c++ -shared -fPIC -g -fsanitize=address hip.cpp -o libamdhip64.so";
+    folder.assert_says(&format!("{build} -Wl,--no-as-needed {real} -Wl,-rpath,{beside}"), 0, &[]);
+    let results = run(&folder, &folder.path("libamdhip64.so"), "case.kdl --reduce-time 0s", &[]);
+    let [finding] = &results.findings[..] else { panic!("{:?}", results.findings) };
+    assert!(finding.message.contains("AddressSanitizer: heap-buffer-overflow"), "{finding:?}");
+    assert!(finding.backtrace[0].contains("read_behind"), "{:?}", finding.backtrace);
+}
+
+/// HIP 7.2 runs this memset on GPU 0. The peer access of the case before must not cover that up.
+#[test]
+fn memory_of_another_gpu_faults_without_peer_access() {
+    let Some(library) = hip_library((7, 2)) else { return };
+    let steps = "buffer a size=4 device=1; graph g { memset fill dst=a value=1; }
+        instantiate exec graph=g; launch exec";
+    let folder = Folder::with_cases(&format!(
+        "case open {{ peer-access from=0 to=1; {steps}; }}\ncase closed {{ {steps}; }}"
+    ));
+    let results = run(&folder, &library, "case.kdl --soft-gpus 2 --jobs 1 --reduce-time 0s", &[]);
+    let symptoms: Vec<_> = results.ledger.cases.iter().map(|it| it.symptom.as_deref()).collect();
+    assert_eq!(symptoms, [None, Some("device fault")]);
+}
+
+#[test]
+fn work_that_is_not_captured_fails_a_case_that_needs_its_node() {
+    let Some(library) = hip_library((7, 2)) else { return };
+    let folder = Folder::with_cases(
+        "case lost forms=config-launch {
+            begin-capture g; kernel work fn=nop; end-capture
+            set g node=work { kernel fn=nop grid=2; }
+        }",
+    );
+    let results = run(&folder, &library, "case.kdl --reduce-time 0s", &[]);
+    assert_eq!(results.ledger.cases[0].symptom.as_deref(), Some("work not captured"));
+    assert_eq!(results.findings[0].defect.as_deref(), Some("drv-launch-not-captured"));
 }
 
 #[test]

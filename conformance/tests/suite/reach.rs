@@ -42,7 +42,7 @@ streams: stream=|update: update |rewire: update |setters: set |enable: disable |
 lifecycle: clone , destroy , upload,user-object,auto-free,node-priority|capture-rules:begin-capture|\
 generic-route:route=generic|capture-route:route=capture|streams-route:route=streams|default-streams: kind=|\
 threads:thread other|forms:forms=|busy-captures:begin-capture|programmatic:programmatic=|\
-lifetimes: allocate , release , free |counters:graph-memory,elapsed|applications: write ";
+lifetimes: allocate , release , free |counters:graph-memory,elapsed|applications: write |devices: device=";
 
 fn has(feature: Feature, case: &Case) -> bool {
     let largest = case.buffers.iter().map(|buffer| buffer.size).max().unwrap_or(0);

@@ -38,7 +38,8 @@ fn the_traces_are_from_a_gpu_and_reach_every_rule_and_node_type() {
         coverage.extend(&Trial::new(case).unwrap().prediction().coverage);
     }
     assert!(NodeType::ALL.iter().all(|&node_type| coverage.has_node_type(node_type)));
-    for &rule in Rule::ALL.iter().filter(|rule| rule.effect() != Effect::Undefined) {
+    let is_measured = |rule: &&Rule| rule.effect() != Effect::Undefined && !rule.is_unmeasured();
+    for &rule in Rule::ALL.iter().filter(is_measured) {
         assert!(coverage.kept.contains(rule), "no trace keeps {rule}");
         assert!(
             coverage.broken.contains(rule) || !rule.effect().refuses(),

@@ -2,6 +2,7 @@
 
 mod action;
 mod buffer;
+mod devices;
 mod edge;
 #[doc(hidden)]
 mod expect;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::space::Space;
 pub use action::{Action, Call, InstantiateFlags, Scope};
 pub use buffer::{Buffer, Initial};
+pub use devices::Devices;
 pub use edge::{Dependency, Edge, EdgeData};
 #[doc(hidden)]
 pub use expect::{Expect, ExpectCall, ExpectMemory};
@@ -71,6 +73,8 @@ pub struct Case {
     pub events: Vec<Name>,
     /// The semaphores that it declares.
     pub semaphores: Vec<Semaphore>,
+    /// Which of those are on other GPUs than the first.
+    pub devices: Devices,
     /// The calls. The last one is a full sync: see [`Case::finish`].
     pub steps: Vec<Step>,
 }

@@ -115,7 +115,8 @@ impl Machine {
             self.checks.require(Rule::InstantiateHandlesUsed, used.len() == graph.handles.len())?;
         }
         let for_device_launch = flags.has(InstantiateFlags::DEVICE_LAUNCH);
-        self.check_nodes(graph, path, Context { in_body: false, for_device_launch })
+        self.check_nodes(graph, path, Context { in_body: false, for_device_launch })?;
+        self.check_node_devices(graph, path, flags)
     }
 
     fn check_nodes(&mut self, graph: &Graph, path: &Path, context: Context) -> Result<(), Stop> {

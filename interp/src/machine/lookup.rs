@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::streams::{Event, Stream};
 use super::{Exec, Objects, outside_model};
 use crate::case::Action;
-use crate::checks::Stop;
+use crate::checks::{Checks, Stop};
 use crate::graph::{Graph, Node};
 use crate::op::{BufferFacts, Function, Op, World};
+use crate::rules::Rule;
 use crate::{Name, Undefined};
 
 /// What holds a graph.
@@ -200,7 +201,7 @@ impl Objects {
         let index = self.device.buffer_index(name);
         let index = index.ok_or_else(|| Undefined::unknown("buffer", name, []))?;
         let (size, space) = self.buffers[index];
-        Ok(BufferFacts { index, size, space })
+        Ok(BufferFacts { index, size, space, device: self.devices.of_buffer(name) })
     }
 }
 
@@ -231,5 +232,19 @@ impl World for Objects {
 
     fn shared_limit(&self, function: Function) -> Option<u32> {
         self.shared_limits.get(&function).copied()
+    }
+
+    fn check_reach(&self, device: u32, buffer: &Name, checks: &mut Checks) -> Result<(), Stop> {
+        let BufferFacts { space, device: owner, .. } = self.declared_buffer(buffer)?;
+        if space.is_host() || owner == device {
+            return Ok(());
+        }
+        if !self.devices.peers.contains(&(device, owner)) {
+            let message = format!("GPU {device} cannot reach `{buffer}`, which is on GPU {owner}");
+            let help = format!("declare `peer-access from={device} to={owner}`, or copy the bytes");
+            return Err(Undefined::new(Rule::MemoryPeerAccess, message).help(help).into());
+        }
+        checks.reach(Rule::DevicesPeerAccess);
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod capture;
 mod capture_limits;
 mod creation_order;
 mod default_streams;
+mod devices;
 mod edges;
 mod follow;
 mod graph_memory;
@@ -39,7 +40,8 @@ pub use simulator::Simulator;
 pub(crate) use unspecified::Search;
 
 use crate::case::{
-    Action, CaptureMode, Case, Forms, InstantiateFlags, Lifetimes, Space, StateCall, Thread,
+    Action, CaptureMode, Case, Devices, Forms, InstantiateFlags, Lifetimes, Space, StateCall,
+    Thread,
 };
 use crate::checks::{Checks, Refusal, Stop};
 use crate::device::{Device, Progress, TaskId};
@@ -107,6 +109,8 @@ struct Objects {
     blocking: Vec<Name>,
     events: FxHashMap<Name, Event>,
     semaphores: FxHashSet<Name>,
+    devices: Devices,
+    has_several_devices: bool,
     allocations: Allocations,
     /// By kernel, the shared memory that it has opted in to.
     shared_limits: FxHashMap<Function, u32>,
@@ -148,6 +152,7 @@ impl Machine {
         let streams = case.streams.iter().cloned().chain([crate::case::MAIN_STREAM]);
         let (legacy, blocking) = default_streams::declared(case)?;
         let lifetimes = Lifetimes::of(case);
+        devices::check_declared(case, &lifetimes)?;
         let late = case.buffers.iter().filter(|buffer| !lifetimes.exists_at_start(buffer));
         let objects = Objects {
             buffers: case.buffers.iter().map(|buffer| (buffer.size, buffer.space)).collect(),
@@ -168,6 +173,8 @@ impl Machine {
             blocking,
             events: case.events.iter().map(|name| (name.clone(), Event::Idle)).collect(),
             semaphores: case.semaphores.iter().map(|s| s.name.clone()).collect(),
+            devices: case.devices.clone(),
+            has_several_devices: case.device_count() > 1,
             allocations: Allocations::at_start(&case.buffers, &lifetimes),
             shared_limits: FxHashMap::default(),
             box_steps: FxHashSet::default(),

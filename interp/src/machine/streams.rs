@@ -75,6 +75,7 @@ impl Machine {
             capturing.iter().try_for_each(|frontier| self.check_still_valid(frontier.capture))?;
             return self.checks.allow(Rule::CaptureEmptyWork);
         }
+        self.check_stream_device(stream, op)?;
         self.check_batch_copy(stream, op)?;
         let result = match capturing {
             Some(frontier) => self.capture_node(stream, frontier, name, op),
@@ -203,6 +204,12 @@ impl Machine {
     pub(super) fn record(&mut self, stream: &Name, event: &Name) -> Result<(), Stop> {
         self.objects.event(event)?;
         let Stream { tail, capturing, .. } = self.objects.stream(stream)?;
+        let devices = &self.objects.devices;
+        let is_own = devices.of_event(event) == devices.of_stream(stream);
+        if !is_own && capturing.is_some() {
+            return Err(outside_model("a capture records an event of another GPU"));
+        }
+        self.checks.require(Rule::DevicesRecord, is_own)?;
         let state = match (capturing.clone(), *tail) {
             (Some(frontier), _) => {
                 self.check_still_valid(frontier.capture)?;
@@ -223,6 +230,9 @@ impl Machine {
         let state = self.objects.event_state(event)?.clone();
         let Stream { tail, capturing, .. } = self.objects.stream(stream)?;
         let (tail, own) = (*tail, capturing.as_ref().map(|frontier| frontier.capture));
+        if self.objects.devices.of_event(event) != self.objects.devices.of_stream(stream) {
+            self.checks.reach(Rule::DevicesWait);
+        }
         if let Event::Captured(recorded) = state {
             return self.wait_for_captured(stream, own, recorded);
         }

@@ -184,6 +184,8 @@ pub struct Kernel {
     pub arguments: Arguments,
     /// What is set by separate calls once the node exists.
     pub attributes: Attributes,
+    /// The GPU that runs it.
+    pub device: u32,
 }
 
 impl Default for Kernel {
@@ -201,6 +203,7 @@ impl Default for Kernel {
             shared: 0,
             arguments: Arguments::Pointers,
             attributes: Attributes::default(),
+            device: 0,
         }
     }
 }
@@ -234,6 +237,9 @@ impl Kernel {
 
     pub(super) fn check(&self, world: &impl World, checks: &mut Checks) -> Result<(), Stop> {
         self.check_arguments(world)?;
+        for region in self.operands() {
+            world.check_reach(self.device, &region.buffer, checks)?;
+        }
         let block_fits = self.block.fits(MAX_BLOCK) && self.block.volume() <= MAX_BLOCK_THREADS;
         checks.require(Rule::KernelLaunchShape, self.grid.fits(MAX_GRID) && block_fits)?;
         if self.grid.volume().saturating_mul(self.block.volume()) > limits::THREADS {
@@ -301,6 +307,7 @@ impl Kernel {
         place: Placement,
         checks: &mut Checks,
     ) -> Result<(), Stop> {
+        checks.require(Rule::UpdateKernelDevice, old.device == self.device)?;
         let (was, now) = (old.attributes, self.attributes);
         checks.require(Rule::UpdateKernelCooperative, was.cooperative == now.cooperative)?;
         if place.uses_node_priority {

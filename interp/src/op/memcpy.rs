@@ -109,6 +109,10 @@ impl Memcpy {
         checks.require(Rule::MemcpyExtent, !self.is_empty())?;
         self.check_operand(&self.src, world, checks)?;
         self.check_operand(&self.dst, world, checks)?;
+        let (src, dst) = (world.buffer(&self.src.buffer)?, world.buffer(&self.dst.buffer)?);
+        if src.device != dst.device && !src.space.is_host() && !dst.space.is_host() {
+            checks.reach(Rule::DevicesCopy);
+        }
         Ok(self.check_overlap()?)
     }
 
@@ -171,9 +175,11 @@ impl Memcpy {
     ) -> Result<(), Stop> {
         let mut spaces = Vec::with_capacity(2);
         for (old, new) in [(&old.src, &self.src), (&old.dst, &self.dst)] {
-            let (was, now) = (world.buffer(&old.buffer)?.space, world.buffer(&new.buffer)?.space);
+            let (before, after) = (world.buffer(&old.buffer)?, world.buffer(&new.buffer)?);
+            let (was, now) = (before.space, after.space);
             checks
                 .require(Rule::UpdateMemcpyMemoryType, old.told_type(was) == new.told_type(now))?;
+            checks.require(Rule::UpdateOperandDevice, before.device == after.device)?;
             spaces.push((was, now));
         }
         if !(old.is_linear() && self.is_linear()) {

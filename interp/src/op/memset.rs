@@ -89,7 +89,9 @@ impl Memset {
         } else if shape(old) != shape(self) {
             checks.allow(Rule::UpdateMemset1dSize)?;
         }
-        if world.buffer(&old.buffer)?.space != world.buffer(&self.buffer)?.space {
+        let (before, after) = (world.buffer(&old.buffer)?, world.buffer(&self.buffer)?);
+        checks.require(Rule::UpdateOperandDevice, before.device == after.device)?;
+        if before.space != after.space {
             checks.allow(Rule::UpdateOperandMapping)?;
         }
         if old != self {

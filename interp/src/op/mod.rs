@@ -333,6 +333,7 @@ pub(crate) struct BufferFacts {
     pub index: usize,
     pub size: u32,
     pub space: Space,
+    pub device: u32,
 }
 
 /// Resolves the names in node parameters.
@@ -344,6 +345,8 @@ pub(crate) trait World {
     fn handle_number(&self, name: &Name) -> Result<u32, Stop>;
     /// The dynamic shared memory that a kernel has opted in to, if it has.
     fn shared_limit(&self, function: Function) -> Option<u32>;
+    /// Fails if `buffer` is on another GPU than `device`, which has no peer access to it.
+    fn check_reach(&self, device: u32, buffer: &Name, checks: &mut Checks) -> Result<(), Stop>;
 }
 
 /// Memory as one running node sees it. Each access fails if it races or is otherwise undefined.

@@ -38,6 +38,9 @@ pub fn lower(case: &Case) -> Result<Lowered, Undefined> {
     let mut out = Output::new(case);
     match case.route {
         Route::Typed | Route::Generic => return Ok(Lowered { spelt_out: None, prediction }),
+        route if case.device_count() > 1 => {
+            return Err(inexpressible(route, "it uses several GPUs", 0));
+        }
         Route::Capture => capture::lower(case, &prediction, &mut out),
         Route::Streams => streams::lower(case, &mut out)?,
     }
@@ -77,6 +80,7 @@ impl Output {
             stream_kinds: original.stream_kinds.clone(),
             events: original.events.clone(),
             semaphores: original.semaphores.clone(),
+            devices: original.devices.clone(),
             steps: Vec::new(),
         };
         Self { case, origins: Vec::new(), origin: 0, streams: 0, events: 0 }

@@ -278,6 +278,20 @@ catalogue! {
     InstantiateDeviceNodes "instantiate.device-nodes", [cu("cuGraphInstantiate")],
         RefusesWith(Status::INVALID_VALUE, Reason::NodeOperationNotSupported),
         "A graph for device launch holds only kernel, copy, memset and child nodes.";
+    InstantiateOneDevice "instantiate.one-device", [cu("cuGraphInstantiateWithParams")],
+        RefusesWith(Status::INVALID_VALUE, Reason::MultipleContexts),
+        "All nodes of a graph for device launch are on one GPU. The first that is on another is blamed.";
+
+    DevicesGraph "devices.graph", [cu("cuGraphAddKernelNode"), cu("cuGraphAddMemsetNode")], Allows,
+        "The nodes of a graph may belong to different GPUs. Each runs on its own, whichever stream the graph is launched on.";
+    DevicesCopy "devices.copy", [cu_memory("cuMemcpy"), hip_memory("hipMemcpyAsync")], Allows,
+        "A copy may go from one GPU to another, with or without peer access.";
+    DevicesPeerAccess "devices.peer-access", [PEER_ACCESS, HIP_PEER_ACCESS], Allows,
+        "With peer access, the work of one GPU can read and write the memory of another. That holds in one direction only.";
+    DevicesRecord "devices.record", [cu_event("cuEventRecord")], Refuses(Status::INVALID_HANDLE),
+        "An event is recorded only on a stream of the GPU that it was created on.";
+    DevicesWait "devices.wait", [cu_stream("cuStreamWaitEvent")], Allows,
+        "A stream can wait for an event of another GPU, and can join a capture by that.";
 
     LaunchOrder "launch.order", [cu("cuGraphLaunch"), GUIDE_STRUCTURE, HIP_GUIDE_USING], Allows,
         "A launch runs each node once, after its dependencies, and in order with the other work of its stream.";
@@ -342,6 +356,9 @@ catalogue! {
     UpdateKernelParameters "update.kernel.parameters",
         [cu("cuGraphExecKernelNodeSetParams"), EXEC_UPDATE], Allows,
         "The function, arguments, grid, block and shared memory of a kernel may change.";
+    UpdateKernelDevice "update.kernel.device", [EXEC_UPDATE, cu("cuGraphExecKernelNodeSetParams")],
+        RefusesUpdate(Reason::UnsupportedFunctionChange),
+        "A kernel cannot move to another GPU.";
     UpdateKernelCooperative "update.kernel.cooperative", [EXEC_UPDATE], ATTRIBUTES,
         "A kernel cannot become cooperative or cease to be.";
     UpdateKernelPriority "update.kernel.priority", [EXEC_UPDATE], ATTRIBUTES,
@@ -360,6 +377,10 @@ catalogue! {
     UpdateMemcpyToPageable "update.memcpy.to-pageable",
         [EXEC_UPDATE, cu("cuGraphExecMemcpyNodeSetParams"), GUIDE_BODIES], PARAMETERS,
         "An operand of a copy cannot move from device memory to pageable memory, nor in a conditional body from any other.";
+    UpdateOperandDevice "update.operand-device",
+        [EXEC_UPDATE, cu("cuGraphExecMemcpyNodeSetParams"), cu("cuGraphExecMemsetNodeSetParams")],
+        PARAMETERS,
+        "An operand of a copy or memset cannot move to another GPU.";
     UpdateOperandMapping "update.operand-mapping", Observed, Allows,
         "Otherwise an operand of a copy or memset may move to another kind of memory.";
     UpdateMemsetValue "update.memset.value", [cu("cuGraphExecMemsetNodeSetParams")], Allows,
@@ -518,6 +539,8 @@ catalogue! {
         "The bytes of memory that a step or a node allocates, and a conditional handle without a default, are written before they are read.";
     MemoryLifetime "memory.lifetime", [GUIDE_MEMORY, HIP_GUIDE_MEMORY], Undefined,
         "Memory is used only between its allocation and its free. A graph keeps the addresses that it was given.";
+    MemoryPeerAccess "memory.peer-access", [PEER_ACCESS, HIP_PEER_ACCESS], Undefined,
+        "A kernel, or a memset on a stream, uses the memory of another GPU only if its own has peer access to that one.";
     StreamHostCopy "stream.host-copy", [SYNC_BEHAVIOR, hip_memory("hipMemcpyAsync")], Undefined,
         "Outside a graph, a copy has a device operand and no pageable one, since other copies need not keep stream order.";
     SemaphoreIncreases "semaphore.increases", Unspecified, Undefined,

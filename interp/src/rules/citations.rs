@@ -70,6 +70,8 @@ pub const SYNC_BEHAVIOR: Citation =
     nvidia!("API synchronization behavior", "cuda-driver-api/api-sync-behavior.html");
 pub const DEFAULT_STREAMS: Citation =
     nvidia!("Stream synchronization behavior", "cuda-driver-api/stream-sync-behavior.html");
+pub const PEER_ACCESS: Citation =
+    nvidia!("cuCtxEnablePeerAccess", "cuda-driver-api/group__CUDA__PEER__ACCESS.html");
 pub const FUNCTION_ATTRIBUTES: Citation =
     nvidia!("cuFuncSetAttribute", "cuda-driver-api/group__CUDA__EXEC.html");
 pub const EXEC_UPDATE: Citation = cu("cuGraphExecUpdate");
@@ -112,6 +114,10 @@ pub const fn hip_error(code: &'static str) -> Citation {
     amd!(code, "reference/error_codes.html")
 }
 
+pub const HIP_PEER_ACCESS: Citation = amd!(
+    "hipDeviceEnablePeerAccess",
+    "reference/hip_runtime_api/modules/peer_to_peer_device_memory_access.html"
+);
 pub const HIP_GUIDE_USING: Citation =
     amd!("HIP guide: Using HIP graphs", "how-to/hip_runtime_api/hipgraph.html");
 pub const HIP_GUIDE_MEMORY: Citation =

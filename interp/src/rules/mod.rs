@@ -66,6 +66,21 @@ impl Rule {
         )
     }
 
+    /// Whether it takes two GPUs to try it. No NVIDIA driver has been measured for such a rule, so it
+    /// rests on the documentation alone.
+    #[doc(hidden)]
+    pub fn is_unmeasured(self) -> bool {
+        use crate::Keyword;
+        self.as_str().starts_with("devices.")
+            || matches!(
+                self,
+                Self::InstantiateOneDevice
+                    | Self::UpdateKernelDevice
+                    | Self::UpdateOperandDevice
+                    | Self::MemoryPeerAccess
+            )
+    }
+
     /// Whether a runtime may accept a change that breaks it, provided that it then applies all of it.
     #[doc(hidden)]
     pub fn may_be_waived(self) -> bool {

@@ -73,6 +73,11 @@ fn forms(line: &mut Fields) -> Result<Forms> {
     list.split_whitespace().map(form).collect::<Result<_>>().map(Forms)
 }
 
+/// `name` with the GPU that its `line` declares it on, unless that is the first.
+fn device_of(name: &Name, line: &mut Fields) -> Result<Option<(Name, u32)>> {
+    Ok(line.get("device")?.filter(|&device| device != 0).map(|device| (name.clone(), device)))
+}
+
 /// The state of reading one case.
 #[derive(Default)]
 pub(super) struct Reader<'a> {
@@ -133,11 +138,16 @@ impl<'a> Reader<'a> {
                 let name = self.declare("stream", &mut line)?;
                 let kind = line.get("kind")?.filter(|&kind| kind != StreamKind::NonBlocking);
                 self.case.stream_kinds.extend(kind.map(|kind| (name.clone(), kind)));
+                self.case.devices.streams.extend(device_of(&name, &mut line)?);
                 self.case.streams.extend((name != MAIN_STREAM).then_some(name));
             }
             "event" => {
                 let name = self.declare("event", &mut line)?;
+                self.case.devices.events.extend(device_of(&name, &mut line)?);
                 self.case.events.push(name);
+            }
+            "peer-access" => {
+                self.case.devices.peers.insert((line.require("from")?, line.require("to")?));
             }
             "semaphore" => {
                 let name = self.declare("semaphore", &mut line)?;
@@ -169,6 +179,7 @@ impl<'a> Reader<'a> {
                 (Some(_), Some(_)) => return Err(line.error("give `fill` or `ramp`, not both")),
             };
         }
+        self.case.devices.buffers.extend(device_of(&buffer.name, line)?);
         self.buffer_sizes.insert(buffer.name.clone(), buffer.size);
         self.case.buffers.push(buffer);
         Ok(())

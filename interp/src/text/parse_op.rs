@@ -223,6 +223,7 @@ impl Reader<'_> {
         kernel.block = dim3(line, "block")?.unwrap_or(kernel.block);
         kernel.shared = line.or("shared", 0)?;
         kernel.arguments = line.get("args")?.unwrap_or_default();
+        kernel.device = line.or("device", 0)?;
         if with_attributes {
             kernel.attributes = attributes(line)?;
         }

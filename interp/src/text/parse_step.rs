@@ -10,8 +10,9 @@ use crate::case::{Action, InstantiateFlags, MAIN_STREAM, Query, Scope, StateCall
 use crate::op::{BoxMemset, Op};
 use crate::{Name, Path, suggest};
 
-const CASE_WORDS: [&str; 35] = [
+const CASE_WORDS: [&str; 36] = [
     "buffer",
+    "peer-access",
     "stream",
     "event",
     "semaphore",

@@ -31,12 +31,26 @@ pub fn case_line(case: &Case) -> Line {
     let mut line = Line::new("case").argument(&case.name).optional("route", route);
     let forms: Vec<&str> = case.forms.0.iter().map(|form| form.as_str()).collect();
     line = line.optional("forms", (!forms.is_empty()).then(|| forms.join(" ")));
-    line.block.extend(case.buffers.iter().map(buffer));
+    let devices = &case.devices;
+    line.block.extend(
+        devices
+            .peers
+            .iter()
+            .map(|(from, to)| Line::new("peer-access").raw("from", from).raw("to", to)),
+    );
+    let buffers = case.buffers.iter();
+    line.block
+        .extend(buffers.map(|it| buffer(it).number("device", devices.of_buffer(&it.name), 0)));
     let main = case.stream_kinds.keys().filter(|&name| *name == MAIN_STREAM);
     line.block.extend(main.chain(&case.streams).map(|name| {
-        Line::new("stream").argument(name).optional("kind", case.stream_kinds.get(name))
+        let line = Line::new("stream").argument(name).optional("kind", case.stream_kinds.get(name));
+        line.number("device", devices.of_stream(name), 0)
     }));
-    line.block.extend(case.events.iter().map(|name| Line::new("event").argument(name)));
+    line.block.extend(
+        case.events.iter().map(|name| {
+            Line::new("event").argument(name).number("device", devices.of_event(name), 0)
+        }),
+    );
     let semaphores = case.semaphores.iter();
     line.block.extend(
         semaphores.map(|s| Line::new("semaphore").argument(&s.name).number("value", s.initial, 0)),

@@ -72,6 +72,7 @@ impl Printer<'_> {
         {
             line = if size == default { line } else { dim3(line, key, size) };
         }
+        line = line.number("device", kernel.device, 0);
         let packed = (kernel.arguments == Arguments::Packed).then_some(kernel.arguments);
         attributes(
             line.number("shared", kernel.shared, 0).optional("args", packed),

@@ -88,6 +88,10 @@ fn drop_unused(case: &mut Case) {
     case.stream_kinds.retain(|name, _| *name == MAIN_STREAM || is_used(name));
     case.events.retain(is_used);
     case.semaphores.retain(|semaphore| is_used(&semaphore.name));
+    for devices in [&mut case.devices.buffers, &mut case.devices.streams, &mut case.devices.events]
+    {
+        devices.retain(|name, _| is_used(name));
+    }
 }
 
 pub(crate) fn edits(case: &Case) -> Vec<Edit> {

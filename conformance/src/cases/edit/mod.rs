@@ -1,6 +1,7 @@
 //! Edits that make a case smaller or more ordinary. An edited case may be undefined.
 
 pub mod captures;
+pub mod devices;
 pub mod graphs;
 mod memory;
 pub mod nesting;
@@ -21,5 +22,11 @@ pub fn edit(change: impl Fn(&mut Case) + 'static) -> Edit {
 }
 
 /// The lists of edits that change details, and are worth trying once no more steps can be removed.
-pub const DETAILS: [fn(&Case) -> Vec<Edit>; 5] =
-    [graphs::edges, nesting::dissolutions, nesting::unwrappings, parameters::edits, memory::edits];
+pub const DETAILS: [fn(&Case) -> Vec<Edit>; 6] = [
+    devices::edits,
+    graphs::edges,
+    nesting::dissolutions,
+    nesting::unwrappings,
+    parameters::edits,
+    memory::edits,
+];

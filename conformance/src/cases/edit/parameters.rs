@@ -50,7 +50,7 @@ pub(crate) fn make_plain(case: &mut Case, positions: &[usize]) {
     for &position in positions {
         let Some(op) = case.steps[position].action.op_mut() else { continue };
         had_conditional |= matches!(op, Op::Conditional(_));
-        let kernel = stand_in(op, salt_of(op));
+        let kernel = Kernel { device: case.devices.of_node(op), ..stand_in(op, salt_of(op)) };
         touched.extend(kernel.operands().map(|region| region.buffer.clone()));
         *op = Op::Kernel(kernel);
     }
@@ -148,8 +148,8 @@ fn linear(operand: &Operand) -> Operand {
 const SIMPLIFICATIONS: &[fn(&mut Op)] = &[
     |op| {
         each_kernel(op, |kernel| {
-            *kernel =
-                Kernel { attributes: kernel.attributes, grid: kernel.grid, ..Kernel::default() }
+            let Kernel { attributes, grid, device, .. } = *kernel;
+            *kernel = Kernel { attributes, grid, device, ..Kernel::default() }
         })
     },
     |op| each_kernel(op, |kernel| kernel.attributes.cooperative = false),

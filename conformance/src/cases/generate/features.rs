@@ -83,6 +83,8 @@ graphcts_interp::keywords! {
         Counters = "counters",
         /// Loops of upload, launch and download, with new captures and caches of graphs.
         Applications = "applications",
+        /// Two GPUs, with graphs, captures and copies that span them, and with or without peer access.
+        Devices = "devices",
     }
 }
 

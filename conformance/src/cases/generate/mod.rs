@@ -9,6 +9,7 @@ mod builder;
 mod busy_captures;
 mod capture;
 mod default_streams;
+mod devices;
 mod dice;
 mod draft;
 mod draw;
@@ -71,7 +72,7 @@ fn build(mut dice: Dice, allowed: Features) -> Case {
     let features = allowed.draw(&mut dice);
     let mut builder = Builder::new(dice, features, allowed.are_few());
     type Scenario = fn(&mut Builder);
-    let scenarios: [(Feature, u32, Scenario); 27] = [
+    let scenarios: [(Feature, u32, Scenario); 28] = [
         (Feature::Alloc, 16, Builder::allocations),
         (Feature::Event, 6, Builder::event_handoff),
         (Feature::Semaphore, 10, Builder::semaphores),
@@ -99,6 +100,7 @@ fn build(mut dice: Dice, allowed: Features) -> Case {
         (Feature::Child, 2, Builder::changed_child),
         (Feature::Pageable, 1, Builder::copy_moved_to_pageable),
         (Feature::Symbol, 2, Builder::changed_symbol_copy),
+        (Feature::Devices, 24, Builder::two_gpus),
     ];
     let enabled = scenarios.into_iter().filter(|&(feature, ..)| features.has(feature));
     let mut choices: Vec<_> = enabled.map(|(_, weight, scenario)| (5 * weight, scenario)).collect();
@@ -119,9 +121,13 @@ fn build(mut dice: Dice, allowed: Features) -> Case {
             .filter(|&(feature, _)| allowed.has(feature))
             .map(|(_, route)| (2, route)),
     );
+    let has_one_gpu = builder.case.device_count() == 1;
+    choices.retain(|&(_, route)| has_one_gpu || matches!(route, Route::Typed | Route::Generic));
     let route = builder.dice.weighted(&choices);
     builder.case.route = route;
-    builder.choose_stream_kinds();
+    if has_one_gpu {
+        builder.choose_stream_kinds();
+    }
     builder.hand_steps_to_other_thread();
     builder.choose_forms();
     let mut case = builder.finish();

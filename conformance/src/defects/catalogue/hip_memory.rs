@@ -34,6 +34,23 @@ pub(super) const DEFECTS: &[Defect] = &[
         ..USUAL
     },
     Defect {
+        id: "free-before-launch",
+        title: "hipFree takes the address of an alloc node that has not run, and hipGraphDestroy then uses freed memory",
+        runtimes: &[Hip724, Hip643, Hip633, Hip610, Hip602],
+        symptoms: &[Accepted, Crash],
+        trigger: |call| {
+            let is_free = matches!(call.action, Action::Release { .. });
+            when(is_free && call.refusal == Some(Rule::FreeLive))
+        },
+        case: "hip-free-before-launch",
+        workaround: "Free the allocation only after a launch.",
+        harm: Harm::CorruptsProcess,
+        cause: Some(
+            "`ihipFree` releases the node's range of addresses, which `~GraphMemAllocNode` releases again. AddressSanitizer shows it.",
+        ),
+        ..USUAL
+    },
+    Defect {
         id: "relaunch-unfreed",
         title: "hipGraphLaunch takes a graph whose allocation is still live, and maps new memory over it",
         runtimes: &[Hip633],

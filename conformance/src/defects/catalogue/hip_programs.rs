@@ -1,6 +1,6 @@
 //! Defects of HIP in the calls that programs make around their graphs, and in its `Drv` functions.
 
-use graphcts_interp::case::{Action, Copier, Form, Launcher, Query, Space, StreamKind};
+use graphcts_interp::case::{Action, Copier, Form, Launcher, Query, Space, StateCall, StreamKind};
 use graphcts_interp::op::{Memcpy, Op};
 use graphcts_interp::rules::Rule;
 
@@ -174,6 +174,24 @@ pub(super) const DEFECTS: &[Defect] = &[
         trigger: |call| when(call.refusal == Some(Rule::CaptureImplicit)),
         case: "busy.legacy-beside-blocking",
         workaround: "Capture on a stream that was created with hipStreamNonBlocking.",
+        ..USUAL
+    },
+    Defect {
+        id: "null-stream-dependencies",
+        title: "hipStreamUpdateCaptureDependencies crashes on the null stream",
+        runtimes: &[Hip724, Hip643, Hip633, Hip610, Hip602],
+        symptoms: &[Crash],
+        trigger: |call| match call.action {
+            Action::State(StateCall::CaptureAfter { stream, .. }) => {
+                when(call.case.stream_kind(stream) == StreamKind::Legacy)
+            }
+            _ => None,
+        },
+        case: "hip-null-stream-dependencies",
+        workaround: "Ask hipStreamIsCapturing first.",
+        cause: Some(
+            "`ihipStreamUpdateCaptureDependencies` takes the null handle for a pointer to a stream.",
+        ),
         ..USUAL
     },
     Defect {

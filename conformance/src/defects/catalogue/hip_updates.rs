@@ -42,6 +42,20 @@ pub(super) const DEFECTS: &[Defect] = &[
         ..USUAL
     },
     Defect {
+        id: "attributes-of-other-type",
+        title: "hipGraphKernelNodeCopyAttributes takes a node that is no kernel, and reads or writes behind it",
+        runtimes: &[Hip724, Hip643, Hip633, Hip610, Hip602],
+        symptoms: &[Accepted, Crash, OtherAnswer, WrongResults],
+        trigger: |call| when(call.refusal == Some(Rule::KernelCopyAttributes)),
+        case: "hip-attributes-of-other-type",
+        workaround: "Check the types of both nodes with hipGraphNodeGetType.",
+        harm: Harm::CorruptsProcess,
+        cause: Some(
+            "It casts both nodes without checking their types. AddressSanitizer shows the read.",
+        ),
+        ..USUAL
+    },
+    Defect {
         id: "null-event-setter",
         title: "hipGraphExecNodeSetParams crashes on a null event, in place of refusing it",
         runtimes: &[Hip643],
@@ -432,5 +446,6 @@ fn may_be_refused_half_way(call: &Call) -> Met {
         _ => false,
     };
     call.offered?;
-    when(call.refusal.is_some()).or_else(|| call.changing(may_be_refused))
+    let may_have_changed = call.history().is_some_and(|it| it.has_refused_setter);
+    when(call.refusal.is_some() || may_have_changed).or_else(|| call.changing(may_be_refused))
 }

@@ -1,6 +1,7 @@
 //! The entries of the catalogue, by vendor and topic. Each entry's case is in the corpus.
 
 mod cuda;
+mod hip_devices;
 mod hip_memory;
 mod hip_nodes;
 mod hip_order;
@@ -13,6 +14,7 @@ use super::{Defect, Frequency, Harm};
 /// Triggers about one call come before those about the shape of a graph, which many cases meet.
 pub(super) const PARTS: &[&[Defect]] = &[
     cuda::DEFECTS,
+    hip_devices::DEFECTS,
     hip_programs::DEFECTS,
     hip_nodes::DEFECTS,
     hip_memory::DEFECTS,

@@ -138,6 +138,9 @@ impl Writer<'_> {
                 self.line(format!("void *{spare};"));
                 self.check(format!("cudaMalloc(&{spare}, 256)"));
             }
+            Action::Sync(Scope::All) if let count @ 2.. = self.device_count => {
+                self.check(format!("synchronize_gpus({count})"));
+            }
             Action::Sync(scope) => {
                 let call = match scope {
                     Scope::All => "cudaDeviceSynchronize()".to_owned(),

@@ -9,7 +9,7 @@ use graphcts_interp::prediction::{ExpectedBuffer, ExpectedSnapshot};
 use graphcts_interp::trace::GUARD_BYTE;
 
 use super::source::{hex, literal};
-use super::writer::Writer;
+use super::writer::{Writer, on_gpu};
 use crate::judge::Symptom;
 
 /// The most bytes that one check spells out.
@@ -136,6 +136,7 @@ impl Writer<'_> {
                 }
                 None => format!("{space}_memory({size})"),
             };
+            let value = on_gpu(self.case.devices.of_buffer(name), &value);
             self.source.define_if_used("static u8 *", &variable, &value);
             if self.lifetimes.is_transient(buffer) && self.lifetimes.exists_at_start(buffer) {
                 let call = match space {

@@ -102,6 +102,25 @@ static int on_other_thread(std::function<int()> call) {
 }
 #define OTHER_THREAD(...) on_other_thread([&] { return (int)(__VA_ARGS__); })
 
+template <class Work> auto on_gpu(int gpu, Work work) {
+  SETUP(cudaSetDevice(gpu));
+  auto result = work();
+  SETUP(cudaSetDevice(0));
+  return result;
+}
+#define ON_GPU(gpu, ...) on_gpu(gpu, [&] { return __VA_ARGS__; })
+
+static void enable_peer_access(int from, int to) {
+  cudaError_t status = ON_GPU(from, cudaDeviceEnablePeerAccess(to, 0));
+  if (status != cudaErrorPeerAccessAlreadyEnabled) SETUP(status);
+}
+
+static cudaError_t synchronize_gpus(int count) {
+  cudaError_t status = cudaSuccess;
+  for (int gpu = 0; gpu < count && status == cudaSuccess; gpu++) status = ON_GPU(gpu, cudaDeviceSynchronize());
+  return status;
+}
+
 static cudaStream_t new_stream(unsigned flags = cudaStreamNonBlocking) {
   cudaStream_t stream;
   SETUP(cudaStreamCreateWithFlags(&stream, flags));

@@ -47,6 +47,9 @@ pub(super) struct Writer<'a> {
     pub lifetimes: Lifetimes,
     /// The thread that makes the calls now.
     pub thread: Thread,
+    /// The current GPU of each thread.
+    devices: [u32; 2],
+    pub device_count: u32,
 }
 
 impl<'a> Writer<'a> {
@@ -71,6 +74,8 @@ impl<'a> Writer<'a> {
             captures: BTreeMap::new(),
             lifetimes: Lifetimes::of(case),
             thread: Thread::Main,
+            devices: [0; 2],
+            device_count: case.device_count(),
         }
     }
 
@@ -102,6 +107,7 @@ impl<'a> Writer<'a> {
             {
                 self.line("");
             }
+            self.select(self.case.devices.of_step(action));
             if !predicted || wrong.is_some() {
                 self.line(format!("// {}", outcome.rule));
             }
@@ -154,6 +160,9 @@ impl<'a> Writer<'a> {
     }
 
     fn set_up(&mut self) {
+        for (from, to) in &self.case.devices.peers {
+            self.line(format!("enable_peer_access({from}, {to});"));
+        }
         self.declare_buffers();
         for stream in [&MAIN_STREAM].into_iter().chain(&self.case.streams) {
             let value = match self.case.stream_kind(stream) {
@@ -162,14 +171,16 @@ impl<'a> Writer<'a> {
                 StreamKind::Blocking => "new_stream(cudaStreamDefault)",
                 _ => "new_stream()",
             };
+            let value = on_gpu(self.case.devices.of_stream(stream), value);
             let stream = self.variable("stream", stream);
-            self.source.define_if_used("static cudaStream_t", &stream, value);
+            self.source.define_if_used("static cudaStream_t", &stream, &value);
         }
         let timed = self.case.timed_events();
         for event in &self.case.events {
             let flags = if timed.contains(event) { "cudaEventDefault" } else { "" };
+            let value = on_gpu(self.case.devices.of_event(event), &format!("new_event({flags})"));
             let event = self.variable("event", event);
-            self.line(format!("cudaEvent_t {event} = new_event({flags});"));
+            self.line(format!("cudaEvent_t {event} = {value};"));
         }
         self.clear_counters();
         for semaphore in &self.case.semaphores {
@@ -232,6 +243,13 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Makes `device` the current GPU of the current thread, unless it is.
+    pub fn select(&mut self, device: u32) {
+        if std::mem::replace(&mut self.devices[self.thread as usize], device) != device {
+            self.line(format!("SETUP({});", self.on_thread(&format!("cudaSetDevice({device})"))));
+        }
+    }
+
     /// Writes the call of the current step, with the check of its status.
     pub fn check(&mut self, call: impl AsRef<str>) {
         let (call, wanted) = (self.on_thread(call.as_ref()), self.wanted);
@@ -273,6 +291,11 @@ impl<'a> Writer<'a> {
     pub fn only_in_cuda(&self, needs: bool, what: &'static str) -> Result {
         if needs && self.dialect == Dialect::Hip { self.cannot_express(what) } else { Ok(()) }
     }
+}
+
+/// The expression that makes a `value` with `device` as the current GPU.
+pub(super) fn on_gpu(device: u32, value: &str) -> String {
+    if device == 0 { value.to_owned() } else { format!("ON_GPU({device}, {value})") }
 }
 
 fn starts_a_paragraph(previous: &Action, action: &Action) -> bool {

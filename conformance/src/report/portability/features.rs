@@ -47,13 +47,13 @@ pub const FEATURES: &[(&str, &str)] = &[
         "Alloc and free nodes",
         "alloc-update live-allocation freed-memset-update free-before-alloc relaunch-unfreed \
          relaunch-after-free auto-free-others free-of-captured second-free trim-keeps-memory \
-         auto-free-then-trim",
+         auto-free-then-trim free-before-launch",
     ),
     (
         "Stream capture",
         "captured-leaves capture-wait-twice capture-recursion capture-merge capture-isolation \
          captured-event-query captured-event-wait stale-capture-frontier capture-stays-invalid \
-         destroy-captured-graph alloc-beside-capture legacy-beside-capture",
+         destroy-captured-graph alloc-beside-capture legacy-beside-capture null-stream-dependencies",
     ),
     (
         "Launching and destroying",
@@ -62,7 +62,8 @@ pub const FEATURES: &[(&str, &str)] = &[
     ),
     (
         "Kernel attributes",
-        "priority cluster-update stale-cluster cooperative-not-captured captured-attribute",
+        "priority cluster-update stale-cluster cooperative-not-captured captured-attribute \
+         attributes-of-other-type",
     ),
     ("Conditional nodes", "loop-beside-work port-in-body"),
     (
@@ -74,6 +75,11 @@ pub const FEATURES: &[(&str, &str)] = &[
         "drv-launch-not-captured drv-launch-per-thread drv-copy-not-captured drv-copy-update \
          drv-copy-other-node drv-copy-node-refused drv-copy-pinned \
          drv-setter-of-other-type",
+    ),
+    (
+        "Several GPUs",
+        "copied-foreign-kernel moved-between-gpus update-of-foreign-kernel launch-on-other-gpu \
+         node-on-wrong-gpu",
     ),
     ("Adding nodes", "generic-empty refused-node-stays"),
 ];

@@ -1,6 +1,7 @@
 //! Finding out which features a runtime has, so that the generator makes only those.
 
 use graphcts_backends::worker::PipelineError;
+use graphcts_interp::case::Case;
 
 use crate::cases::corpus;
 use crate::cases::functions::Library;
@@ -61,7 +62,22 @@ pub(super) fn supported(
             supported = supported.without(features.iter().copied().collect());
         }
     }
+    if wanted.has(Feature::Devices) && !rerunner.has_two_gpus()? {
+        supported = supported.without([Feature::Devices].into_iter().collect());
+    }
     Ok(if supported.iter().next().is_some() { supported } else { wanted })
+}
+
+impl Rerunner {
+    /// Whether the machine has a second GPU. The case that asks does nothing on it.
+    fn has_two_gpus(&mut self) -> Result<bool, PipelineError> {
+        let mut case = Case::new("two-gpus");
+        case.streams.push("second".into());
+        case.devices.streams.insert("second".into(), 1);
+        case.finish();
+        let Ok(probe) = Trial::new(case) else { return Ok(false) };
+        Ok(self.play(&probe)?.outcome().verdict != Verdict::Unsupported)
+    }
 }
 
 #[cfg(test)]
