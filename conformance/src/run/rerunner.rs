@@ -20,6 +20,9 @@ use crate::results::{Rate, Reproducer};
 const RERUNS: u32 = 10;
 /// The most runs that are spent on seeing a rare failure once.
 const MOST_RUNS: u32 = 60;
+/// How far apart the seeds of two processes are. It is odd, since the software device has two ways to
+/// run host functions, and takes them in turn.
+const REOPENING_STEP: u64 = (1 << 32) + 1;
 /// The share of the deadline that a candidate for a hang gets, where no GPU can be left hanging.
 const HANG_HASTE: f64 = 0.25;
 
@@ -128,6 +131,8 @@ impl Rerunner {
     /// have the same addresses, and what a runtime does may depend on those.
     pub fn reopen(&mut self) {
         self.pipeline = None;
+        // With the same seed it would repeat the schedules of the last such process.
+        self.launcher.config.seed = self.launcher.config.seed.wrapping_add(REOPENING_STEP);
     }
 
     /// Plays `trial` and judges it.

@@ -1,9 +1,10 @@
 //! What goes wrong around a run: signals, a full disk, a closed pipe, the wrong library. None gives
 //! a wrong verdict, or leaves a process or part of a file behind.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use graphcts::backends::instruments::faults::Fault;
@@ -64,8 +65,12 @@ struct Endless {
 impl Endless {
     fn start(backend: &[OsString]) -> Self {
         let folder = Folder::new();
-        let mut command =
-            folder.command("run --no-corpus --time 1h --only kernel --deadline 10s --jobs 1");
+        // A run ignores the signals that its parent does, as the tests would under `nohup`.
+        let mut command = Command::new("env");
+        command
+            .args(["--default-signal", env!("CARGO_BIN_EXE_graphcts")])
+            .current_dir(folder.path(""));
+        command.args("run --no-corpus --time 1h --only kernel --deadline 10s --jobs 1".split(' '));
         let run =
             command.args(backend).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let summary = || std::fs::read_to_string(folder.path("graphcts-out/summary.md"));
@@ -302,4 +307,27 @@ fn another_library_is_named_and_nothing_is_judged() {
         3,
         &["--lib hip-7.2.4"],
     );
+}
+
+/// Otherwise a known race could recur in every one of the runs that confirm a regression.
+#[test]
+fn each_process_that_opens_the_runtime_anew_has_other_schedules() {
+    let race = "format 1; case race {
+        buffer a size=4
+        graph g {
+            kernel first fn=nop; kernel write fn=mix dst=a salt=1
+            kernel join fn=mix dst=a salt=2 after=\"first write\"
+        }
+        instantiate exec graph=g; launch exec
+    }";
+    let trial = Trial::new(text::parse(race).unwrap().remove(0).case).unwrap();
+    let mut config = Config::new(Backend::Cpu);
+    config.fault = Some(Fault::DropEdge);
+    let launcher = Launcher::new(env!("CARGO_BIN_EXE_graphcts"), config);
+    let mut rerunner = Rerunner::new(launcher, Duration::from_secs(10));
+    let play = |_| {
+        rerunner.reopen();
+        rerunner.play(&trial).unwrap().outcome().verdict
+    };
+    assert_eq!((0..24).map(play).collect::<BTreeSet<_>>().len(), 2);
 }
