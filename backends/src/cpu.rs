@@ -17,7 +17,7 @@ pub struct Cpu {
 impl Cpu {
     /// A runtime whose schedules follow from `seed`.
     pub fn new(seed: u64) -> Self {
-        Self { seed: (seed ^ seed >> 32) as u32, simulator: None }
+        Self { seed: (seed as u32).wrapping_add((seed >> 32) as u32), simulator: None }
     }
 
     fn simulator(&mut self) -> Result<&mut Simulator, Halt> {
